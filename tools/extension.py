@@ -1,0 +1,98 @@
+"""Builds upstream's C++ extensions: in parallel, with kept objects, and without a driver."""
+from __future__ import annotations
+
+import hashlib
+import os
+import sys
+import sysconfig
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import setuptools
+from setuptools.command.build_ext import build_ext
+
+from tools import BUILD, ToolError, release
+
+
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+OBJECTS = BUILD / "objects"
+
+
+class BuildExtensions(build_ext):
+    def build_extension(self, ext: Any) -> None:
+        import numpy
+
+        toolkit = self._toolkit_headers(ext) if "cuda" in ext.libraries else []
+        headers = sorted(path for folder in _folders(ext.sources, "src")
+                         for path in folder.rglob("*.hpp"))
+        settings = repr((
+            release.pinned(), sys.version, sysconfig.get_platform(), numpy.__version__,
+            setuptools.__version__, getattr(self.compiler, "compiler_so", None),
+            [os.environ.get(name) for name in ("CXX", "CXXFLAGS")],
+            ext.define_macros, ext.extra_compile_args, self.debug)).encode()
+
+        def build_object(source: str) -> str:
+            own = [] if "bpl-subset" in Path(source).parts else [*headers, *toolkit]
+            digest = hashlib.sha256(settings + b"".join(
+                path.read_bytes() for path in [Path(source), *own])).hexdigest()[:16]
+            kept = OBJECTS / f"{Path(source).stem}-{digest}{self.compiler.obj_extension}"
+            if not kept.exists():
+                fresh, = self.compiler.compile(
+                    [source], output_dir=self.build_temp, macros=ext.define_macros,
+                    include_dirs=[*ext.include_dirs, numpy.get_include()],
+                    extra_postargs=ext.extra_compile_args, debug=self.debug)
+                os.replace(fresh, kept)
+            return str(kept)
+
+        OBJECTS.mkdir(parents=True, exist_ok=True)
+        if not getattr(self.compiler, "initialized", True):
+            self.compiler.initialize()  # MSVC does this on first use, which threads would race
+        largest_first = sorted(ext.sources, key=os.path.getsize, reverse=True)
+        with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
+            objects = list(pool.map(build_object, largest_first))
+
+        libraries, link_args = self.get_libraries(ext), ext.extra_link_args
+        if sys.platform == "linux" and "cuda" in libraries and not (
+                self.compiler.find_library_file(ext.library_dirs, "cuda")):
+            libraries = [name for name in libraries if name != "cuda"]
+            link_args = [*link_args, "-Wl,--no-as-needed", self._driver_stand_in()]
+        self.compiler.link_shared_object(
+            objects, self.get_ext_fullpath(ext.name), libraries=libraries,
+            library_dirs=ext.library_dirs, extra_postargs=link_args,
+            export_symbols=self.get_export_symbols(ext), debug=self.debug,
+            build_temp=self.build_temp, target_lang="c++")
+
+    def finalize_options(self) -> None:
+        super().finalize_options()
+        self.force = True  # the objects' names, not their times, say what is up to date
+
+    def _toolkit_headers(self, ext: Any) -> list[Path]:
+        found = []
+        for name in ("cuda.h", "cudaProfiler.h"):
+            paths = [Path(folder, name) for folder in [*ext.include_dirs, "/usr/include"]]
+            found.append(next((path for path in paths if path.is_file()), None))
+            if not found[-1]:
+                raise ToolError(
+                    f"no CUDA toolkit was found ({name} is missing). Put nvcc on the PATH, set "
+                    "CUDA_HOME, run 'python configure.py --cuda-root=DIR', or first run "
+                    "'pip install \"cuda-toolkit[nvcc,cudart,cccl,profiler]\"'.")
+        return [path for path in found if path]
+
+    def _driver_stand_in(self) -> str:
+        """Return an empty library with the driver's soname, which is all that linking needs."""
+        folder = Path(self.build_temp)
+        folder.mkdir(parents=True, exist_ok=True)
+        source, library = folder / "empty.c", str(folder / "libcuda.so")
+        source.write_text("typedef int nothing;\n")
+        self.compiler.link_shared_object(
+            self.compiler.compile([str(source)], output_dir=self.build_temp), library,
+            extra_postargs=["-Wl,-soname,libcuda.so.1"])
+        return library
+
+
+def _folders(sources: Iterable[str], name: str) -> set[Path]:
+    """Return the folders called *name* that hold a folder with one of the *sources*."""
+    return {Path(source).parents[1] for source in sources if Path(source).parents[1].name == name}

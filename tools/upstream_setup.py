@@ -1,0 +1,76 @@
+"""Runs upstream's ``setup.py`` in the assembled tree, to learn what it would build.
+
+Upstream's file stays the one description of packages, sources and options.
+"""
+from __future__ import annotations
+
+import contextlib
+import importlib
+import io
+import os
+import runpy
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from unittest import mock
+
+from tools import BUILD, ROOT, tree
+
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+SOURCE = BUILD / "source"
+
+
+@contextlib.contextmanager
+def _inside(source: Path) -> Iterator[tuple[Any, dict[str, Any]]]:
+    """Yield upstream's ``aksetup_helper`` and the globals of its ``setup.py``."""
+    before = os.getcwd()
+    os.chdir(source)
+    try:
+        with mock.patch.object(sys, "path", [str(source), *sys.path]):
+            yield importlib.import_module("aksetup_helper"), runpy.run_path("setup.py")
+    finally:
+        os.chdir(before)
+
+
+def _schema(script: dict[str, Any]) -> Any:
+    with contextlib.redirect_stdout(io.StringIO()):  # its warning about nvcc comes too early
+        schema = script["get_config_schema"]()
+    schema.set_conf_dir(str(ROOT))
+    root = _find_toolkit()
+    if root:
+        schema.optdict["CUDA_ROOT"].default = root
+    return schema
+
+
+def _find_toolkit() -> str | None:
+    """Return the first folder with ``include/cuda.h``, by the rules that hold at run time."""
+    locate = runpy.run_path(str(ROOT / "pycuda" / "_jit" / "locate.py"))
+    roots: list[str] = locate["roots_behind_nvcc"]() + locate["toolkit_roots"]()
+    return next((root for root in roots if Path(root, "include", "cuda.h").is_file()), None)
+
+
+def assemble() -> Path:
+    tree.mirror(tree.assemble(), SOURCE)
+    return SOURCE
+
+
+def arguments(source: Path) -> dict[str, Any]:
+    """Return the arguments of upstream's call to ``setup``, with paths relative to *source*."""
+    with _inside(source) as (helper, script):
+        config = helper.get_config(_schema(script), warn_about_no_config=False)
+        with (mock.patch.object(helper, "get_config", return_value=config),
+              mock.patch.object(helper, "setup") as setup,
+              contextlib.redirect_stdout(io.StringIO())):
+            script["main"]()
+    return dict(setup.call_args.kwargs)
+
+
+def configure() -> None:
+    """Run upstream's ``configure.py``, so that it writes ``siteconf.py`` at the top level."""
+    with _inside(assemble()) as (helper, script):
+        schema = _schema(script)
+        with mock.patch.dict(sys.modules, setup=mock.Mock(get_config_schema=lambda: schema)):
+            helper.configure_frontend()
