@@ -1,0 +1,80 @@
+"""``python -m pycuda.compiler``: what was found, and clearing the cache."""
+from __future__ import annotations
+
+import argparse
+import os
+from typing import TYPE_CHECKING
+
+from pycuda._errors import Error
+from pycuda._jit import cache, nvjitlink, request, toolchain, toolkit as kits
+from pycuda._jit.target import version_text
+
+
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterator
+
+    from pycuda._jit.target import Version
+    from pycuda._jit.toolkit import Toolkit
+
+    #: Gives the driver's CUDA version, and a description of each GPU.
+    DriverQuery = Callable[[], tuple[Version, list[str]]]
+
+
+def _describe(toolkit: Toolkit | None) -> str:
+    if not toolkit:
+        return "not found"
+    archs = f", sm_{toolkit.archs[0]} to sm_{toolkit.archs[-1]}" if toolkit.archs else ""
+    return f"{toolkit.path} (CUDA {version_text(toolkit.version)}{archs})"
+
+
+def _info(query_driver: DriverQuery, store: cache.Cache) -> Iterator[tuple[str, object]]:
+    driver = None
+    try:
+        driver, gpus = query_driver()
+        yield "driver", f"CUDA {version_text(driver)}"
+        yield from ((f"GPU {index}", gpu) for index, gpu in enumerate(gpus))
+    except (ImportError, Error) as error:
+        yield "driver", f"not usable, so no GPU ({error})"
+
+    nvcc, nvrtc = (find(cache.Cache(None)) for find in (
+        lambda none: kits.nvcc("nvcc", [], none), lambda none: kits.nvrtc(driver, none)))
+    yield "nvcc", _describe(nvcc)
+    if nvcc:
+        yield "  host compiler", nvcc.host_compiler or "not found"
+        yield "  linker", f"{nvcc.nvlink or 'no nvlink'}, {'with' if nvcc.nvvm else 'without'} LTO"
+        yield "  cudadevrt", kits.device_runtime(nvcc) or "not found"
+    yield "NVRTC", _describe(nvrtc)
+    if nvrtc:
+        yield "  headers", ", ".join(nvrtc.include_dirs) or "not found"
+        yield "  cudadevrt", kits.device_runtime(nvrtc) or "not found"
+    library = kits.find_library("nvJitLink", driver and driver[0])
+    linker = library and nvjitlink.describe(library[0])
+    yield "nvJitLink", (
+        f"{library[0]} (CUDA {version_text(linker.version)})" if library and linker else "not found")
+
+    try:
+        yield "default compiler", toolchain.compiler(request.make("")).backend
+    except Error as error:
+        yield "default compiler", f"none: {error}"
+    sizes = [status.st_size for path, status in store.files() if path.endswith(".entry")]
+    yield "cache", (f"{store.folder} ({len(sizes)} entries, {sum(sizes) / 2**20:.1f} of "
+                    f"{store.limit / 2**20:.0f} MiB)" if store.folder else "disabled")
+    yield from sorted(item for item in os.environ.items() if item[0].startswith("PYCUDA_"))
+
+
+def main(query_driver: DriverQuery) -> None:
+    parser = argparse.ArgumentParser(prog="python -m pycuda.compiler")
+    commands = parser.add_subparsers(dest="command", required=True)
+    commands.add_parser("info", help="show the compilers, linkers, driver, GPUs and cache")
+    commands.add_parser("clear-cache", help="remove the cache's own files")
+    command = parser.parse_args().command
+
+    try:
+        if command == "info":
+            for name, value in _info(query_driver, cache.Cache(cache.configured_root(None))):
+                print(f"{name + ':':18} {value}")
+        else:  # also while PYCUDA_DISABLE_CACHE is set
+            store = cache.Cache(os.environ.get("PYCUDA_CACHE_DIR") or cache.default_root())
+            print(f"Removed {store.clear()} entries from {store.folder}.")
+    except (Error, OSError) as error:
+        parser.exit(1, f"error: {error}\n")

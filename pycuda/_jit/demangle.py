@@ -1,0 +1,71 @@
+"""Turns device symbols into readable C++ names."""
+from __future__ import annotations
+
+import ctypes
+import functools
+import re
+import sys
+from typing import TYPE_CHECKING
+
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+_STATIC = re.compile(r"__nv_static_(\d{1,4})_")
+_UNIT_NAMESPACE = re.compile(r"\b_INTERNAL_\w+::")
+
+
+@functools.cache
+def _demangler() -> Callable[[str], str]:
+    # Device code follows the Itanium ABI on every system, and Windows has no demangler for it.
+    if sys.platform == "win32":
+        from pydemumble import demangle
+        return lambda symbol: demangle(symbol) or symbol
+
+    function = ctypes.CDLL("libstdc++.so.6")["__cxa_demangle"]
+    function.restype = ctypes.c_void_p
+    free = ctypes.CDLL(None).free
+    free.argtypes = [ctypes.c_void_p]
+
+    def call(symbol: str) -> str:
+        text = function(symbol.encode(), None, None, None)
+        try:
+            return ctypes.string_at(text).decode("utf-8", "replace") if text else symbol
+        finally:
+            free(text)
+    return call
+
+
+def without_unit(symbol: str) -> str:
+    """Remove the prefix that separate compilation gives a static symbol."""
+    static = _STATIC.match(symbol)
+    return symbol[static.end() + int(static[1]) + 1:] or symbol if static else symbol
+
+
+def readable(symbol: str) -> str:
+    """Return a name such as ``ns::scale<2>(float*, int)``, which has no return type."""
+    symbol = without_unit(symbol)
+    if not symbol.startswith("_Z"):
+        return symbol
+    text = _UNIT_NAMESPACE.sub("", _demangler()(symbol))
+    name, parameters = split_parameters(text)
+    if parameters is None or not name.endswith(">") or "operator" in name.rpartition("<")[0][-12:]:
+        return text  # only the symbol of a function template holds a return type
+
+    depth = 0
+    for at in reversed(range(len(name))):
+        depth += (name[at] in ">)") - (name[at] in "<(")
+        if name[at] == " " and not depth:
+            return text[at + 1:]
+    return text
+
+
+def split_parameters(text: str) -> tuple[str, str | None]:
+    """Split ``f<(int)1>(int)`` into ``f<(int)1>`` and ``int``."""
+    if text.endswith(")"):
+        depth = 0
+        for at in reversed(range(len(text))):
+            depth += (text[at] == ")") - (text[at] == "(")
+            if not depth:
+                return text[:at].rstrip(), text[at + 1:-1]
+    return text, None

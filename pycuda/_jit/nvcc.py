@@ -1,0 +1,164 @@
+"""Compiles one source with nvcc."""
+from __future__ import annotations
+
+import os
+import re
+import time
+from typing import TYPE_CHECKING
+
+from pycuda._errors import CompileError, InputError
+from pycuda._jit import cache, depends, job as jobs, locate, names, options, process
+from pycuda._jit.job import Output
+
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from pycuda._jit.job import Job
+    from pycuda._jit.options import Options
+    from pycuda._jit.toolkit import Toolkit
+
+# nvcc hands its options to a shell, in double quotes and with little escaping.
+_SHELL_TEXT = re.compile(r'[`$"\n]' if locate.WINDOWS else r"""[`$"'\\\n]""")
+_SHELL_COMMAND = re.compile(r"`|\$\(")
+_HOST_INCLUDE_DIRS = [] if locate.WINDOWS else ["/usr/local/include", "/usr/include"]
+
+
+def environment_options() -> Options:
+    """Return what nvcc adds to its command line from the environment."""
+    text = " ".join(os.environ.get(f"NVCC_{where}_FLAGS", "") for where in ("PREPEND", "APPEND"))
+    try:
+        return options.parse(options.split_words(text) if text.strip() else [])
+    except ValueError as error:
+        raise InputError(f"NVCC_PREPEND_FLAGS or NVCC_APPEND_FLAGS is wrong: {error}") from None
+
+
+def compile(job: Job, toolkit: Toolkit, keep: bool) -> Output:
+    by_function: set[int] = set()
+    while True:
+        try:
+            return _compile(job, toolkit, keep, by_function)
+        except CompileError as error:
+            # The address of a __managed__ variable is no constant.
+            managed = {int(line) - 1 for line in re.findall(
+                r"name_expressions\((\d+)\): error.*dynamic initialization", error.stderr or "")}
+            if managed <= by_function:
+                raise
+            by_function |= managed
+
+
+def _probes(job: Job, by_function: set[int]) -> tuple[str, dict[str, str]]:
+    """Return code that instantiates each expression, and the variable that points to each."""
+    prefix = names.PROBE_PREFIX + cache.key(job._replace(arch=None, output=""))[:12]
+    lines, variables = ['\n#line 1 "name_expressions"'], {}
+    for index, expression in enumerate(job.expressions):
+        start = f'extern "C" {{ __device__ const void *{prefix}_{index}'
+        address = f"(const void *)({names.address_of(expression)})"
+        if index in by_function:
+            lines.append(f"{start}() {{ return {address}; }} }}")
+        else:
+            lines.append(f"{start} = {address}; }}")
+            variables[expression] = f"{prefix}_{index}"
+    return "\n".join(lines) + "\n" if job.expressions else "", variables
+
+
+def _include(path: str) -> str:
+    if re.search(r'["\n]', path):
+        raise InputError(f"C++ cannot include {path!r}, for the quote or line break in its path.")
+    return f'#include "{path}"'
+
+
+def _arguments(job: Job, folder: str) -> tuple[list[str], dict[str, str]]:
+    """Return nvcc's options, and the real folder behind each link that stands in for one."""
+    arguments = ["-Iheaders"] if jobs.write_headers(job, folder) else []
+    links: dict[str, str] = {}
+    prelude = []
+    for name, value in [*job.options.flags, ("-I", jobs.INCLUDE_DIR), ("-arch", job.arch),
+                        ("-code", job.options.code)]:
+        if value is None:
+            arguments += [] if name in ("-arch", "-code") else [name]
+        elif name == "-D" and re.search(r"[`$]", value):
+            for definition in options.split_list(value):
+                macro, equals, replacement = definition.partition("=")
+                prelude.append(f"#define {macro} {replacement if equals else 1}")
+        elif name == "-include" and (_SHELL_TEXT.search(value) or "," in value):
+            prelude.append(_include(value))
+        elif name in ("-I", "-isystem") and _SHELL_TEXT.search(value):
+            link = f"include{len(links)}"
+            os.symlink(value, os.path.join(folder, link))
+            links[link] = value
+            arguments += [name, link]
+        elif name in ("-I", "-isystem"):
+            arguments += [name, f'"{value}"' if "," in value else value]
+        else:
+            arguments += [name, value]
+    if command := next(filter(_SHELL_COMMAND.search, arguments), None):
+        raise InputError(f"the option {command!r} is refused: nvcc would run part of it in a shell.")
+    if prelude:
+        process.write_file(folder, "prelude.h", jobs.encode("\n".join([*prelude, ""])))
+        arguments += ["-include", "prelude.h"]
+    return arguments, links
+
+
+def _compile(job: Job, toolkit: Toolkit, keep: bool, by_function: set[int]) -> Output:
+    probes, variables = _probes(job, by_function)
+    # Included, a file finds its neighbours and has its own name in messages.
+    text = _include(job.path) if job.path else job.text or ""
+
+    ambient = environment_options()
+    search_dirs = job.options.include_dirs() + ambient.include_dirs() + [
+        folder for name in ("CPATH", "CPLUS_INCLUDE_PATH")
+        for folder in os.environ.get(name, "").split(os.pathsep) if os.path.isabs(folder)]
+    # Listing the headers takes a second pass of the preprocessor.
+    track = bool(jobs.may_include(text) or search_dirs or toolkit.adds_includes or any(
+        given.has("-include", "-Xcompiler") for given in (job.options, ambient)))
+
+    with process.scratch(keep) as folder:
+        process.write_file(folder, "kernel.cu", jobs.encode(jobs.body(job, text) + probes))
+        arguments, links = _arguments(job, folder)
+        command = [toolkit.path, f"--{job.output}", *arguments]
+        command += ["-rdc=true"]*job.options.relocatable + ["-dlto"]*job.options.lto
+        if job.output == "fatbin" and not any("compress" in argument for argument in arguments):
+            command += ["-Xfatbin", "-compress=false"]
+        command += ["--keep"]*keep + ["-MD", "-MF", "kernel.d"]*track + ["kernel.cu"]
+
+        start = time.time_ns()
+        status, stdout, stderr = process.run(command, folder)
+        data = process.read_file(folder, f"kernel.{job.output}")
+        listing = os.fsdecode(process.read_file(folder, "kernel.d"))
+
+    stdout, stderr = (_real_names(text, links) for text in (stdout, stderr))
+    if status or not data:
+        reason = "" if status else ": it reported success, but wrote no code"
+        raise CompileError(reason + f" (see {folder})"*keep, command, stdout, stderr)
+
+    read = None
+    if (listing or not track) and not _reads_unlisted_files(job.options, ambient):
+        headers = [_real_names(path, links) for path in read_dependency_file(listing)]
+        system_dirs = [*toolkit.include_dirs, *_HOST_INCLUDE_DIRS]
+        read = depends.of_compile(
+            [*jobs.in_memory(job), *map(jobs.encode, ambient.values("-D"))],
+            filter(_outside(folder), headers),
+            [*search_dirs, jobs.INCLUDE_DIR, *system_dirs], system_dirs, start)
+    return Output(data, stdout + stderr, variables, read)
+
+
+def _outside(folder: str) -> Callable[[str], bool]:
+    return lambda path: os.path.isabs(path) and not path.startswith(folder + os.sep)
+
+
+def _reads_unlisted_files(*given: Options) -> bool:
+    return any(re.search(r"(^|[ ,])@|-optf|--options-file", value)
+               for each in given for value in each.values("-Xcompiler", "-Xptxas"))
+
+
+def _real_names(text: str, links: dict[str, str]) -> str:
+    return re.sub(r"(?m)^(include\d+(?=/)|headers/)",
+                  lambda found: "" if found[0] == "headers/" else links.get(found[0], found[0]), text)
+
+
+def read_dependency_file(text: str) -> list[str]:
+    """Return the paths in the make rule that nvcc writes, which has one on each line."""
+    lines = text.partition(" : ")[2].partition("\n\n")[0].split("\n")
+    paths = [line.strip().removesuffix(" \\").replace("\\ ", " ") for line in lines]
+    return [path for path in paths if path]

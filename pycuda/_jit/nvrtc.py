@@ -1,0 +1,109 @@
+"""Compiles one source with NVRTC, in this process."""
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import time
+from typing import TYPE_CHECKING
+
+from pycuda._errors import CompileError, InputError
+from pycuda._jit import depends, job as jobs, libnvrtc, names, nvrtc_options, overlay, pch, process
+from pycuda._jit.job import Output
+
+
+if TYPE_CHECKING:
+    from pycuda._jit.job import Job
+    from pycuda._jit.toolkit import Toolkit
+
+#: Stand-ins for the parts of the C library's headers that device code can use.
+_C_HEADERS = os.path.join(jobs.INCLUDE_DIR, "nvrtc")
+
+# NVRTC looks for "x.h" beside the source, which for a bare name would be the working directory.
+_NOWHERE = os.path.abspath(os.path.join(os.sep, "pycuda-source"))
+_LAST_HEADER = "__nv_name_map"
+
+# What -minimal leaves out, to save a fifth of a small compile.
+_BEYOND_MINIMAL = re.compile(
+    r"(?<!py)cuda|(?<!__)CUDA|tex|surf|<<<|include(?!\s*<pycuda-complex\.hpp>)")
+
+
+def compile(job: Job, toolkit: Toolkit, keep: bool) -> Output:
+    start = time.time_ns()
+    text = job.text or ""
+    if job.path:
+        with open(job.path, encoding="utf-8-sig", errors="surrogateescape") as file:
+            text = file.read()
+    if "\0" in text:
+        raise InputError("the source holds a NUL character. Is it UTF-16, or compiled code?")
+
+    options = [f"-arch={job.arch}", *nvrtc_options.translate(job.options)]
+    if toolkit.version >= (12, 9):
+        options.append("--no-cache")  # the driver's, for which NVRTC would initialise the driver
+    minimal = toolkit.version >= (12, 4) and not _BEYOND_MINIMAL.search(" ".join([text, *options]))
+
+    marked: set[str] = set()
+    while True:
+        try:
+            return _compile(job, text, options + ["-minimal"]*minimal, marked, toolkit, keep, start)
+        except CompileError as error:
+            log = error.stderr or ""
+            if found := overlay.headers_with_mark(log) - marked:
+                marked |= found
+            elif minimal and "is undefined" in log:
+                minimal = False
+            else:
+                raise
+
+
+def _compile(job: Job, text: str, options: list[str], marked: set[str], toolkit: Toolkit,
+             keep: bool, start: int) -> Output:
+    includes = jobs.may_include(text) or job.options.has("-include")
+    source = jobs.body(job, text)
+    name = job.path or os.path.join(_NOWHERE, "kernel.cu")
+    system_dirs = [*toolkit.include_dirs, _C_HEADERS]
+    search_dirs = [*job.options.values("-I"), jobs.INCLUDE_DIR, *job.options.values("-isystem"),
+                   *system_dirs]
+
+    with contextlib.ExitStack() as stack:
+        folder = stack.enter_context(process.scratch(keep)) if includes or keep else _NOWHERE
+        if keep and not job.path:
+            name = process.write_file(folder, "kernel.cu", jobs.encode(source))
+
+        view, header = "", None
+        if marked:
+            view = os.path.join(folder, "view")
+            overlay.create(view, marked)
+            options = [re.sub(r"^--pre-include=(?=/)", lambda m: m[0] + view, o) for o in options]
+        if includes:
+            options = [*options, *(f"-I{path}" for path in jobs.write_headers(job, folder)),
+                       *(f"-I{view}{path}" for path in search_dirs)]
+            if toolkit.version >= (12, 8) and not (marked or job.headers or job.options.has(
+                    "-Werror", "-include")):
+                header = stack.enter_context(pch.for_source(
+                    source, (toolkit.path, options, name), again="template" in text))
+            # The front end lists the headers at no cost. The time trace takes a tenth longer.
+            options = [*options, *(header.options() if header else []), "-Xcudafe=-H",
+                       f"-Xcudafe=--error_output={os.path.join(folder, 'kernel.d')}"]
+
+        data, log, symbols = libnvrtc.load(toolkit.path).compile(
+            jobs.encode(source), view + name, options, job.output,
+            [names.address_of(expression) for expression in job.expressions])
+        for prefix in filter(None, [view, os.path.join(folder, "headers", ""), _NOWHERE + os.sep]):
+            log = log.replace(prefix, "")
+        if not data:
+            raise CompileError("", ["nvrtc", *options], stderr=log)
+        if keep:
+            process.write_file(folder, f"kernel.{job.output}", data)
+
+        listing = os.fsdecode(process.read_file(folder, "kernel.d")) if includes else _LAST_HEADER
+        listed = [line.strip().removeprefix(view) for line in listing.splitlines()]
+        read = None
+        if _LAST_HEADER in listed:  # so the list is whole
+            read = depends.of_compile(
+                jobs.in_memory(job),
+                [os.path.join(os.getcwd(), path) for path in [job.path, *listed]
+                 if path and not path.startswith((folder + os.sep, "__nv_"))],
+                search_dirs, system_dirs, start)
+        return Output(data, log, dict(zip(job.expressions, symbols, strict=True)),
+                      header.after(read) if header else read)

@@ -1,0 +1,53 @@
+"""Translates nvcc's options into NVRTC's."""
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING
+
+from pycuda._errors import InputError
+from pycuda._jit.options import split_list
+
+
+if TYPE_CHECKING:
+    from pycuda._jit.options import Options
+
+_SAME = {
+    "-G", "-lineinfo", "-w", "-restrict", "-ewp", "-err-no", "-no-err-no", "-use_fast_math",
+    "-extra-device-vectorization", "-std", "-maxrregcount", "-ftz", "-prec-div", "-prec-sqrt",
+    "-fmad", "-dopt", "-Ofc", "-opt-info", "-diag-error", "-diag-suppress", "-diag-warn", "-jtd",
+    "-split-compile", "-brief-diag", "-device-stack-protector", "-frandom-seed",
+    "-Wno-deprecated-gpu-targets",
+    # NVRTC's own
+    "-default-device", "--device-as-default-execution-space", "-device-int128", "--device-int128"}
+
+# These concern host code, nvcc itself or the link, or NVRTC always behaves that way.
+_WITHOUT_EFFECT = {
+    "-g", "-O", "-m64", "-m", "-ccbin", "-allow-unsupported-compiler", "-t", "-x", "-keep",
+    "-cudart", "-cudadevrt", "-Xlinker", "-Xnvlink", "-Xarchive", "-Xfatbin", "-no-compress",
+    "-compress-mode", "-expt-relaxed-constexpr", "-extended-lambda", "-expt-extended-lambda"}
+_HOST_ONLY = re.compile(r"-(fPI[CE]|fpi[ce]|O\w?|g\d?|W(?!p)[\w=+-]*|w|pthread|fopenmp|m\w+=\S+)")
+_RENAMED = {"-res-usage": "-Xptxas=-v", "-Wno-deprecated-declarations": "-diag-suppress=1215,1444"}
+
+
+def translate(options: Options) -> list[str]:
+    """Return all but the include path. Refuse an option that NVRTC has nothing like."""
+    translated = []
+    for name, value in options.flags:
+        items = split_list(value or "")
+        if name in _SAME:
+            translated.append(name if value is None else f"{name}={value}")
+        elif name in ("-D", "-U"):
+            translated += [name + item for item in items]
+        elif name == "-include":
+            translated.append(f"--pre-include={value}")
+        elif name in ("-Xptxas", "-Xcudafe"):
+            translated += [f"{name}={word}" for item in items for word in item.split()]
+        elif name in _RENAMED:
+            translated.append(_RENAMED[name])
+        elif (name, value) == ("-Werror", "all-warnings"):
+            translated.append("--warning-as-error=all-warnings")
+        elif not (name in (*_WITHOUT_EFFECT, "-I", "-isystem") or (name == "-Xcompiler" and all(
+                _HOST_ONLY.fullmatch(word) for item in items for word in item.split()))):
+            raise InputError(f"NVRTC has nothing like the option {name} {value or ''}".rstrip()
+                             + ". Remove it, or pass backend='nvcc'.")
+    return translated + ["-rdc=true"]*options.relocatable + ["-dlto"]*options.lto

@@ -1,0 +1,3 @@
+// What device code can use of <limits.h>, for NVRTC, which has no host headers.
+#pragma once
+#include <cuda/std/climits>
