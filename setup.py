@@ -55,6 +55,8 @@ def main() -> None:
         "python_requires": ">=3.10",
         "install_requires": [*arguments["install_requires"], "numpy>=1.24"],
         "package_dir": {"pycuda": f"{prefix}/pycuda"},
+        # Upstream gets this file installed through its MANIFEST.in.
+        "package_data": arguments["package_data"] | {"pycuda.sparse": ["*.pyx"]},
         "cmdclass": {
             "build_ext": BuildExtensions, "build_py": BuildPython, "sdist": SourceDistribution},
     })

@@ -167,7 +167,7 @@ def as_entry(code: Code, arch: Arch, settings: str = "") -> fatbin.Entry:
     """Prepare a cubin, PTX or LTO-IR, built for *arch*, for :func:`fatbin.write`."""
     if code.kind == "cubin":
         file = elf.Elf(code.data)
-        needs = file.contents(".nv.compat") if arch.number >= 100 else b""
+        needs = b"\0" + file.contents(".nv.compat") if arch.number >= 100 else b""
         return fatbin.Entry("cubin", arch, (1, file.abi), code.data, needs)
     if code.kind == "ptx":
         return fatbin.Entry("ptx", arch, (code.toolkit[0] - 4, code.toolkit[1]), code.data,

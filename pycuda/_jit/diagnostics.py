@@ -31,7 +31,7 @@ _PASS_THE_FILE = (
     "library, such as LAPACKE.")
 
 _COMPILE_ADVICE = [
-    (r"requires separate compilation mode",
+    (r"requires separate compilation mode|device-side kernel launch",
      "A kernel that launches a kernel has to be linked: pass relocatable=True."),
     (r"error.*\bcuda(Device|Thread|Stream)Synchronize\b",
      ("Since CUDA 12, a kernel cannot wait for the kernels that it launched. Move the work that "
@@ -117,7 +117,10 @@ def link_error(log: str, command: Sequence[str], inputs: Sequence[Code]) -> Link
     lines = [line for symbol, user in missing for line in _missing(symbol, user, inputs)]
     lines += [_PASS_THE_FILE]*bool(missing)
     for symbol, second, first, in_lto in _DUPLICATE.findall(log):
-        lines.append(duplicate(symbol or in_lto, first or "one input", second or "another"))
+        if first == second:  # nvJitLink garbles the first name, and LTO gives neither
+            holders = [code.label for code in inputs if (symbol or in_lto).encode() in code.data]
+            first = next((label for label in holders if label != second), "one input")
+        lines.append(duplicate(symbol or in_lto, first, second or "another"))
     for kernel, cap, callee, count in re.findall(
             r"function '([^']+)' with max regcount of (\d+) calls function '([^']+)' with "
             r"regcount of (\d+)", log):

@@ -27,7 +27,7 @@ class Entry(NamedTuple):
     arch: Arch
     version: tuple[int, int]  # of the entry's own format
     data: bytes
-    settings: bytes = b""  # options for finishing PTX or LTO-IR, or a cubin's needs
+    settings: bytes = b""  # options for finishing PTX or LTO-IR, or a NUL and a cubin's needs
     compressed: bool = False
 
 
@@ -72,7 +72,8 @@ def write(entries: Iterable[Entry]) -> bytes:
         data += bytes(-len(data) % 8)
         settings = b""
         if entry.settings or not cubin:
-            settings = struct.pack("<II", _ENTRY.size + 8, len(entry.settings)) + entry.settings
+            settings = struct.pack("<II", _ENTRY.size + 8, len(entry.settings) - cubin)
+            settings += entry.settings
             settings += bytes(8 - len(settings) % 8)
         flags = (_HOST | _SUFFIXES.get(entry.arch.suffix, 0)
                  | (_FINALIZABLE if cubin and entry.arch.number >= 100 else 0))

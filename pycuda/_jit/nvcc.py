@@ -73,7 +73,9 @@ def _arguments(job: Job, folder: str) -> tuple[list[str], dict[str, str]]:
     arguments = ["-Iheaders"] if jobs.write_headers(job, folder) else []
     links: dict[str, str] = {}
     prelude = []
-    for name, value in [*job.options.flags, ("-I", jobs.INCLUDE_DIR), ("-arch", job.arch),
+    # For a virtual architecture, --ltoir silently writes PTX.
+    arch = job.arch.replace("compute", "sm") if job.arch and job.output == "ltoir" else job.arch
+    for name, value in [*job.options.flags, ("-I", jobs.INCLUDE_DIR), ("-arch", arch),
                         ("-code", job.options.code)]:
         if value is None:
             arguments += [] if name in ("-arch", "-code") else [name]

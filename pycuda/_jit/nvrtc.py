@@ -42,22 +42,28 @@ def compile(job: Job, toolkit: Toolkit, keep: bool) -> Output:
         options.append("--no-cache")  # the driver's, for which NVRTC would initialise the driver
     minimal = toolkit.version >= (12, 4) and not _BEYOND_MINIMAL.search(" ".join([text, *options]))
 
+    precompile = toolkit.version >= (12, 8) and not (
+        keep or job.headers or job.options.has("-include"))
+
     marked: set[str] = set()
     while True:
         try:
-            return _compile(job, text, options + ["-minimal"]*minimal, marked, toolkit, keep, start)
+            return _compile(job, text, options + ["-minimal"]*minimal, toolkit, keep, start,
+                            marked, precompile and not marked)
         except CompileError as error:
             log = error.stderr or ""
             if found := overlay.headers_with_mark(log) - marked:
                 marked |= found
             elif minimal and "is undefined" in log:
                 minimal = False
+            elif precompile and re.search(r"PCH|precompiled|\.pch|/proc/self/fd", log):
+                precompile = False  # the disk may be full
             else:
                 raise
 
 
-def _compile(job: Job, text: str, options: list[str], marked: set[str], toolkit: Toolkit,
-             keep: bool, start: int) -> Output:
+def _compile(job: Job, text: str, options: list[str], toolkit: Toolkit, keep: bool, start: int,
+             marked: set[str], precompile: bool) -> Output:
     includes = jobs.may_include(text) or job.options.has("-include")
     source = jobs.body(job, text)
     name = job.path or os.path.join(_NOWHERE, "kernel.cu")
@@ -78,12 +84,11 @@ def _compile(job: Job, text: str, options: list[str], marked: set[str], toolkit:
         if includes:
             options = [*options, *(f"-I{path}" for path in jobs.write_headers(job, folder)),
                        *(f"-I{view}{path}" for path in search_dirs)]
-            if toolkit.version >= (12, 8) and not (marked or job.headers or job.options.has(
-                    "-Werror", "-include")):
+            if precompile:
                 header = stack.enter_context(pch.for_source(
                     source, (toolkit.path, options, name), again="template" in text))
             # The front end lists the headers at no cost. The time trace takes a tenth longer.
-            options = [*options, *(header.options() if header else []), "-Xcudafe=-H",
+            options = [*options, *(header.options(folder) if header else []), "-Xcudafe=-H",
                        f"-Xcudafe=--error_output={os.path.join(folder, 'kernel.d')}"]
 
         data, log, symbols = libnvrtc.load(toolkit.path).compile(
@@ -106,4 +111,4 @@ def _compile(job: Job, text: str, options: list[str], marked: set[str], toolkit:
                  if path and not path.startswith((folder + os.sep, "__nv_"))],
                 search_dirs, system_dirs, start)
         return Output(data, log, dict(zip(job.expressions, symbols, strict=True)),
-                      header.after(read) if header else read)
+                      header.after(folder, read) if header else read)

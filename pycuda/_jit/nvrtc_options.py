@@ -16,7 +16,6 @@ _SAME = {
     "-extra-device-vectorization", "-std", "-maxrregcount", "-ftz", "-prec-div", "-prec-sqrt",
     "-fmad", "-dopt", "-Ofc", "-opt-info", "-diag-error", "-diag-suppress", "-diag-warn", "-jtd",
     "-split-compile", "-brief-diag", "-device-stack-protector", "-frandom-seed",
-    "-Wno-deprecated-gpu-targets",
     # NVRTC's own
     "-default-device", "--device-as-default-execution-space", "-device-int128", "--device-int128"}
 
@@ -24,7 +23,8 @@ _SAME = {
 _WITHOUT_EFFECT = {
     "-g", "-O", "-m64", "-m", "-ccbin", "-allow-unsupported-compiler", "-t", "-x", "-keep",
     "-cudart", "-cudadevrt", "-Xlinker", "-Xnvlink", "-Xarchive", "-Xfatbin", "-no-compress",
-    "-compress-mode", "-expt-relaxed-constexpr", "-extended-lambda", "-expt-extended-lambda"}
+    "-compress-mode", "-expt-relaxed-constexpr", "-extended-lambda", "-expt-extended-lambda",
+    "-Wno-deprecated-gpu-targets"}
 _HOST_ONLY = re.compile(r"-(fPI[CE]|fpi[ce]|O\w?|g\d?|W(?!p)[\w=+-]*|w|pthread|fopenmp|m\w+=\S+)")
 _RENAMED = {"-res-usage": "-Xptxas=-v", "-Wno-deprecated-declarations": "-diag-suppress=1215,1444"}
 
@@ -44,8 +44,6 @@ def translate(options: Options) -> list[str]:
             translated += [f"{name}={word}" for item in items for word in item.split()]
         elif name in _RENAMED:
             translated.append(_RENAMED[name])
-        elif (name, value) == ("-Werror", "all-warnings"):
-            translated.append("--warning-as-error=all-warnings")
         elif not (name in (*_WITHOUT_EFFECT, "-I", "-isystem") or (name == "-Xcompiler" and all(
                 _HOST_ONLY.fullmatch(word) for item in items for word in item.split()))):
             raise InputError(f"NVRTC has nothing like the option {name} {value or ''}".rstrip()

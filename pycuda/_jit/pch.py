@@ -5,11 +5,11 @@ They are valid only in this process, and live in nameless files, which nothing c
 """
 from __future__ import annotations
 
+import atexit
 import contextlib
 import os
 import re
 import sys
-import tempfile
 import threading
 from typing import IO, TYPE_CHECKING
 
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
     from pycuda._jit.depends import Depends
 
+_NEW = "kernel.pch"
 _KEPT = 4  # one for CUB takes 180 MB
 _REMEMBERED = 256
 _PREAMBLE = re.compile(
@@ -34,27 +35,30 @@ _seen: dict[str, None] = {}
 
 class Header:
     def __init__(self) -> None:
-        self._file: IO[bytes] = tempfile.TemporaryFile()  # noqa: SIM115
+        self._file: IO[bytes] | None = None
         self._depends: Depends | None = None
 
-    def options(self) -> list[str]:
-        action = "create" if self._depends is None else "use"
-        return [f"--{action}-pch=/proc/self/fd/{self._file.fileno()}", "--pch-messages=false",
+    def options(self, folder: str) -> list[str]:
+        """*folder* is the compile's own, and is where a new header is written."""
+        return [f"--use-pch=/proc/self/fd/{self._file.fileno()}" if self._file
+                else f"--create-pch={os.path.join(folder, _NEW)}", "--pch-messages=false",
                 "-diag-suppress=629,630,20283"]  # that it cannot be used or created
 
     def is_valid(self) -> bool:
         return self._depends is not None and not self._depends.changed()
 
-    def after(self, read: Depends | None) -> Depends | None:
+    def after(self, folder: str, read: Depends | None) -> Depends | None:
         """Take what a compile *read*, and return that along with what is behind this header."""
-        if self._depends is not None:
+        if self._file:
             return depends.merge([self._depends, read])
-        if os.fstat(self._file.fileno()).st_size:
+        with contextlib.suppress(OSError):
+            self._file = open(os.path.join(folder, _NEW), "rb")  # noqa: SIM115
             self._depends = read
         return read
 
     def close(self) -> None:
-        self._file.close()
+        if self._file:
+            self._file.close()
 
 
 def _forget_all() -> None:
@@ -65,6 +69,7 @@ def _forget_all() -> None:
 
 
 if sys.platform != "win32":
+    atexit.register(_forget_all)
     os.register_at_fork(after_in_child=_forget_all)
 
 

@@ -1,0 +1,2 @@
+"""Benchmarks: ``python -m bench --help``."""
+from __future__ import annotations

@@ -1,0 +1,138 @@
+"""Each library's best documented way from source to kernel, with its context ready beforehand."""
+from __future__ import annotations
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+
+if TYPE_CHECKING:
+    from bench.workloads import Work
+
+
+class Fork:
+    """PYCUDA_BACKEND chooses the compiler."""
+
+    def __init__(self) -> None:
+        import pycuda.autoprimaryctx
+        import pycuda.compiler
+        import pycuda.driver
+
+        self.compiler, self.driver = pycuda.compiler, pycuda.driver
+        self.driver.mem_alloc(1)
+
+    def module(self, work: Work) -> Any:
+        if work.link:
+            return self.compiler.SourceModule(work.sources, relocatable=True)
+        return self.compiler.SourceModule(work.sources[0], no_extern_c=True)
+
+    def kernel(self, work: Work) -> Any:
+        return self.module(work).get_function("k")
+
+    def launch(self, kernel: Any, work: Work) -> Any:
+        kernel(*(self.driver.InOut(a) if isinstance(a, np.ndarray) else a for a in work.arguments),
+               block=(work.threads, 1, 1))
+        return work.arguments[0]
+
+    def arrays(self) -> tuple[Any, Any, Any]:
+        """Return the functions that copy an array to the GPU, take its sine, and sum it."""
+        from pycuda import cumath, gpuarray
+        return gpuarray.to_gpu, cumath.sin, gpuarray.sum
+
+
+class Release(Fork):
+    """PyCUDA 2026.1."""
+
+    def module(self, work: Work) -> Any:
+        if not work.link:
+            return super().module(work)
+        module = self.compiler.DynamicModule(no_extern_c=True)
+        for source in work.sources:
+            module.add_source(source, ["-rdc=true"])
+        if len(work.sources) == 1:
+            module.add_stdlib("cudadevrt")
+        return module.link()
+
+
+class CuPy:
+    def __init__(self) -> None:
+        import cupy
+
+        self.cupy = cupy
+        cupy.cuda.alloc(1)
+
+    def kernel(self, work: Work, name: str = "k") -> Any:
+        return self.cupy.RawModule(
+            code=work.sources[0], options=("--std=c++17", *["-dc"]*work.link),
+            name_expressions=None if name == "k" else [name]).get_function(name)
+
+    def launch(self, kernel: Any, work: Work) -> Any:
+        arguments = [self.cupy.asarray(a) if isinstance(a, np.ndarray) else a
+                     for a in work.arguments]
+        kernel((1,), (work.threads,), tuple(arguments))
+        return arguments[0].get()
+
+    def arrays(self) -> tuple[Any, Any, Any]:
+        return self.cupy.asarray, self.cupy.sin, self.cupy.sum
+
+
+class CudaCore:
+    """With its program cache, a thread for each unit, and ``minimal`` where that compiles."""
+
+    def __init__(self) -> None:
+        import cuda.core
+        import cuda.core.utils
+
+        from pycuda._jit import cache, toolkit
+
+        self.core, self.utils = cuda.core, cuda.core.utils
+        self.device = self.core.Device()
+        self.device.set_current()
+        self.arch = f"sm_{self.device.arch}"
+        # It leaves finding these to its user, who would write the paths down.
+        found = toolkit.nvcc("nvcc", [], cache.Cache(None))
+        assert found
+        self.include_dirs, self.runtime = found.include_dirs, toolkit.device_runtime(found)
+
+    def kernel(self, work: Work) -> Any:
+        store = self.utils.FileStreamProgramCache(os.environ["PYCUDA_CACHE_DIR"] + "-core")
+        includes, launches = ("#include" in work.sources[0]), ("<<<" in work.sources[0])
+        options = self.core.ProgramOptions(
+            arch=self.arch, std="c++17", no_cache=True, minimal=not (includes or launches) or None,
+            relocatable_device_code=work.link or None,
+            include_path=list(self.include_dirs) if includes else None)
+        key = self.utils.make_program_cache_key(
+            code="\n".join(work.sources), code_type="c++", options=options, target_type="cubin",
+            extra_digest=b"headers are taken to be constant")
+        if image := store.get(key):
+            return self.core.ObjectCode.from_cubin(image).get_kernel("k")
+
+        def compile(source: str) -> Any:
+            return self.core.Program(source, "c++", options).compile("cubin")
+
+        if work.link:
+            with ThreadPoolExecutor(os.cpu_count()) as pool:
+                units = list(pool.map(compile, work.sources))
+            units += [self.core.ObjectCode.from_library(self.runtime)] if launches else []
+            code = self.core.Linker(*units, options=self.core.LinkerOptions(
+                arch=self.arch, no_cache=True)).link("cubin")
+        else:
+            code = compile(work.sources[0])
+        store[key] = bytes(code.code)
+        return code.get_kernel("k")
+
+    def launch(self, kernel: Any, work: Work) -> Any:
+        import cupy
+
+        arrays = [cupy.asarray(a) if isinstance(a, np.ndarray) else a for a in work.arguments]
+        self.core.launch(
+            self.device.default_stream, self.core.LaunchConfig(grid=1, block=work.threads), kernel,
+            *(a.data.ptr if isinstance(a, cupy.ndarray) else a for a in arrays))
+        self.device.sync()
+        return arrays[0].get()
+
+
+CONTENDERS: dict[str, Any] = {
+    "fork, NVRTC": Fork, "fork, nvcc": Fork, "2026.1": Release, "CuPy": CuPy, "cuda.core": CudaCore}

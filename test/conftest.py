@@ -1,0 +1,93 @@
+"""Fixtures for the compiler's tests. Those that take ``gpu`` skip where there is none."""
+from __future__ import annotations
+
+import shlex
+import subprocess
+import sys
+
+import pytest
+
+from pycuda._jit import locate
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "gpu: needs a GPU")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "gpu" in item.fixturenames:
+            item.add_marker("gpu")
+
+
+@pytest.fixture
+def cache_dir(tmp_path_factory, monkeypatch):
+    """An empty cache, and none of the settings of whoever runs the tests."""
+    for name in ("DISABLE_CACHE", "CACHE_MAX_SIZE", "BACKEND", "ARCH"):
+        monkeypatch.delenv(f"PYCUDA_{name}", raising=False)
+    path = tmp_path_factory.mktemp("cache")
+    monkeypatch.setenv("PYCUDA_CACHE_DIR", str(path))
+    return path
+
+
+@pytest.fixture
+def nvcc(cache_dir):
+    return locate.find_nvcc("nvcc") or pytest.skip("needs nvcc")
+
+
+@pytest.fixture
+def nvrtc(cache_dir):
+    folders = locate.all_library_dirs()
+    found = (locate.first_file(folders, locate.shared_library("nvrtc", n)) for n in (13, 12))
+    return next(filter(None, found), None) or pytest.skip("needs NVRTC")
+
+
+@pytest.fixture(params=["nvcc", "nvrtc"])
+def backend(request, cache_dir, monkeypatch):
+    request.getfixturevalue(request.param)
+    monkeypatch.setenv("PYCUDA_BACKEND", request.param)
+    return request.param
+
+
+@pytest.fixture
+def run_nvcc(nvcc, tmp_path):
+    """Build a file as a Makefile would, with nothing of PyCUDA's."""
+    def run(source, name, *flags, arch="sm_90"):
+        path = tmp_path / name
+        text = path.with_name(f"{path.stem}_source.cu")
+        text.write_text(source, encoding="utf-8")
+        subprocess.run([nvcc, *[f"-arch={arch}"]*bool(arch), *flags, text, "-o", path], check=True)
+        return path
+    return run
+
+
+@pytest.fixture
+def wrap_nvcc(nvcc, tmp_path):
+    """Return a script that runs some shell code, and then nvcc."""
+    if sys.platform == "win32":
+        pytest.skip("needs a shell")
+
+    def wrap(before=""):
+        script = tmp_path / "wrapper" / "nvcc"
+        script.parent.mkdir(exist_ok=True)
+        script.write_text(f'#!/bin/sh\nreal={shlex.quote(nvcc)}\n{before}\nexec "$real" "$@"\n')
+        script.chmod(0o755)
+        return str(script)
+    return wrap
+
+
+@pytest.fixture
+def gpu(cache_dir):
+    """Make a new context current, and return :mod:`pycuda.driver`."""
+    driver = pytest.importorskip("pycuda.driver", reason="needs a GPU", exc_type=ImportError)
+    try:
+        driver.init()
+        context = driver.Device(0).make_context()
+    except driver.Error:
+        pytest.skip("needs a GPU")
+    yield driver
+
+    from pycuda.tools import clear_context_caches
+    clear_context_caches()
+    context.detach()

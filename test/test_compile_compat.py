@@ -1,0 +1,71 @@
+"""What programs written for PyCUDA 2026.1 rely on."""
+from __future__ import annotations
+
+import subprocess
+import sys
+import types
+from pathlib import Path
+
+from pycuda import compiler
+
+
+KERNEL = "__global__ void NAME() {}"
+
+
+def names(source=KERNEL, **settings):
+    return set(compiler.list_kernels(compiler.compile(source, arch="sm_90", **settings)))
+
+
+def test_default_flags_are_read_at_call_time(backend, monkeypatch):
+    monkeypatch.setattr(compiler, "DEFAULT_NVCC_FLAGS", ["-DNAME=late"])
+    assert names() == {"late"} and names(options=[]) == {"NAME"}
+
+
+def test_source_may_be_a_generators_object(backend):
+    assert names(type("Module", (), {"__str__": lambda self: KERNEL})()) == {"NAME"}
+
+
+def test_replaced_compile_plain_gets_the_old_arguments(nvcc, cache_dir, monkeypatch):
+    calls, original = [], compiler.compile_plain
+
+    def replacement(source, options, keep, nvcc, cache_dir, target="cubin"):
+        calls.append((source, options, keep, nvcc, cache_dir, target))
+        return original(source, options, keep, nvcc, cache_dir, target)
+
+    monkeypatch.setattr(compiler, "compile_plain", replacement)
+    assert names(options=["-O2"]) == {"NAME"} and names(link=True) == {"NAME()"}
+    assert calls == [(f'extern "C" {{\n{KERNEL}\n}}\n',
+                      ["-O2", "-arch", "sm_90", f"-I{compiler._find_pycuda_include_path()}"],
+                      False, "nvcc", str(cache_dir), "cubin")]
+
+
+def test_debugging_keeps_the_files(backend, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    monkeypatch.setitem(sys.modules, "pycuda.driver", types.SimpleNamespace(CUDA_DEBUGGING=True))
+    assert b".debug_info" in compiler.compile(KERNEL, arch="sm_90")
+    folder = Path(capsys.readouterr().out.removeprefix("*** compiler output in ").strip())
+    assert KERNEL in (folder / "kernel.cu").read_text() and (folder / "kernel.cubin").exists()
+
+
+def test_helpers(nvcc):
+    assert "release" in compiler.get_nvcc_version(nvcc)
+    assert "int x = 5;" in compiler.preprocess_source("int x = N;", ["-DN=5"], nvcc)
+    assert compiler._new_md5().name == "md5"
+
+
+def test_prefork_and_fork(backend):
+    assert subprocess.check_output([sys.executable, "-c", """if 1:
+        import os, subprocess
+        from pytools import prefork
+        from pycuda.compiler import compile, list_kernels
+        def build(name):
+            image = compile([f"__global__ void {name}() {{}}", ""], arch="sm_90")
+            print(*list_kernels(image), flush=True)
+        build("parent")
+        if not os.fork():
+            build("child")
+            os._exit(0)
+        os.wait()
+        prefork.enable_prefork()
+        subprocess.Popen = None
+        build("mpi")"""], text=True).split() == ["parent()", "child()", "mpi()"]

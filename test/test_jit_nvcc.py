@@ -1,0 +1,54 @@
+from __future__ import annotations
+
+import pytest
+
+from pycuda._errors import CompileError, InputError
+from pycuda._jit import cache, code, job, nvcc as backend, options, symbols, toolkit
+
+
+def compile(nvcc, text, flags=(), **settings):
+    return backend.compile(job.Job(text, None, options.parse(flags), "sm_90", "ptx", **settings),
+                           toolkit.nvcc(nvcc, [], cache.Cache(None)), False)
+
+
+def test_expressions_point_to_their_symbols(nvcc):
+    output = compile(nvcc, "template <int N> __global__ void k() {} __managed__ int m;",
+                     expressions=("k<1 + 1>", "m"))
+    pointers = symbols.pointers(code.identify(output.data, "k"), "pycuda_name")
+    assert pointers[output.symbols["k<1 + 1>"]] == "_Z1kILi2EEvv"
+
+
+def test_text_never_reaches_a_shell(nvcc, tmp_path, monkeypatch):
+    monkeypatch.setenv("MARK", str(tmp_path / "ran"))
+    folder = tmp_path / "a, `touch $MARK` $(touch $MARK)"
+    folder.mkdir()
+    for name in ("a.h", "b.h"):
+        (folder / name).write_text(f"#define {name[0].upper()} 1")
+    output = compile(nvcc, '#include <a.h>\nstatic_assert(sizeof(TEXT) == 15*A*B, "");', [
+        "-I", str(folder), "-include", str(folder / "b.h"), '-DTEXT="$(touch $MARK)"'])
+    assert {str(folder / "a.h"), str(folder / "b.h")} <= {file[0] for file in output.depends.files}
+    with pytest.raises(InputError, match="shell"):
+        compile(nvcc, "", ["-Xcompiler", "`touch $MARK`"])
+    assert not (tmp_path / "ran").exists()
+
+
+def test_empty_output_is_an_error(wrap_nvcc):
+    with pytest.raises(CompileError, match="wrote no code"):
+        compile(wrap_nvcc('[ "$1" = --ptx ] && touch kernel.ptx && exit 0'), "")
+
+
+def test_dependency_file_from_windows():
+    assert backend.read_dependency_file(
+        "C:/t/kernel.obj : kernel.cu \\\r\n    C:/Program\\ Files/a.h \\\r\n    D:\\x\\b.h\r\n"
+    ) == ["kernel.cu", "C:/Program Files/a.h", "D:\\x\\b.h"]
+
+
+@pytest.mark.parametrize(("text", "certain"), [
+    ("#include <stdio.h>\n#define N 2\ntemplate <int> void f();", True),
+    ("#include <cub/cub.cuh>", True),
+    ('// template\nconst char *s = "template";', False),
+    ("#if 0\ntemplate <int> void f();\n#endif", False),
+    ('extern "C++" { template <int> void f(); }', False),
+    ('}\n#include <cub/cub.cuh>\nextern "C" {', False)])
+def test_wrapper_is_skipped_only_where_it_must_fail(text, certain):
+    assert job.wrapper_must_fail(text) == certain

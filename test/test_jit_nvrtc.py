@@ -1,0 +1,65 @@
+from __future__ import annotations
+
+import os
+import time
+
+import pytest
+
+from pycuda._errors import InputError
+from pycuda._jit import cache, job, nvrtc as backend, nvrtc_options, options, pch, toolkit
+
+
+def compile(text, flags=(), **settings):
+    return backend.compile(job.Job(text, None, options.parse(flags), "sm_90", "ptx", **settings),
+                           toolkit.nvrtc(None, cache.Cache(None)), False)
+
+
+def test_common_options_are_translated(nvrtc):
+    output = compile("__global__ void k(float *x) { *x = A + B + sinf(*x); }", [
+        "-O3", "-g", "-m64", "-ccbin", "g++", "-Xcompiler", "-fPIC,-Wall", "-lm", "-DA=1,B=2",
+        "--use_fast_math", "-std=c++17", "--maxrregcount", "32", "-Xptxas", "-O2", "-lineinfo",
+        "-Wno-deprecated-gpu-targets", "-Wno-deprecated-declarations", "--expt-relaxed-constexpr",
+        "--fmad=false"])
+    assert b"sin.approx" in output.data
+
+
+@pytest.mark.parametrize("flags", [["-Xcompiler", "-funsigned-char"], ["--optix-ir"]])
+def test_other_options_are_refused_by_name(flags):
+    with pytest.raises(InputError, match=" ".join(flags)):
+        nvrtc_options.translate(options.parse(flags))
+
+
+def test_c_headers_stand_in(nvrtc):
+    includes = "".join(f"#include <{name}>\n" for name in os.listdir(backend._C_HEADERS))
+    output = compile(includes + """
+        __global__ void k(std::uint8_t *x) {
+            assert(x); printf("%f", std::sqrt(M_PI) + FLT_MAX + INFINITY + INT_MAX); }""")
+    assert b"vprintf" in output.data and output.log == ""
+
+
+def test_precompiled_header_is_never_stale(nvrtc, tmp_path):
+    early, late = tmp_path / "early", tmp_path / "late"
+    early.mkdir()
+    late.mkdir()
+
+    def value():
+        output = compile(
+            '#include "value.h"\ntemplate <int> __global__ void k(int *x) { *x = VALUE; }',
+            [f"-I{early}", f"-I{late}"], expressions=("k<0>",))
+        assert output.symbols == {"k<0>": "_Z1kILi0EEvPi"} and output.log == ""
+        assert any(path.endswith("value.h") for path, _, _ in output.depends.files)
+        return output.data
+
+    for number, folder in [(1111, late), (2222, late), (3333, early)]:
+        (folder / "value.h").write_text(f"#define VALUE {number}\n")
+        time.sleep(0.011)
+        assert b"%d" % number in value()
+        assert "--use-pch" in list(pch._headers.values())[-1].options("")[0]
+        assert b"%d" % number in value()
+
+
+def test_headers_with_a_byte_order_mark(nvrtc, tmp_path):
+    for name, text in [("a.h", '#include "b.h"'), ("b.h", '#include "c.h"'), ("c.h", "#define C")]:
+        (tmp_path / name).write_text(text, encoding="utf-8" if name == "c.h" else "utf-8-sig")
+    output = compile("#include <a.h>\nC __global__ void k() {}", [f"-I{tmp_path}"])
+    assert {path for path, _, _ in output.depends.files} == set(map(str, tmp_path.iterdir()))

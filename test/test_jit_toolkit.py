@@ -1,0 +1,48 @@
+from __future__ import annotations
+
+import pytest
+
+from pycuda._jit import cache, locate, toolkit
+
+
+def test_nvcc_is_asked_once_until_it_changes(wrap_nvcc, cache_dir, tmp_path, monkeypatch):
+    store, log = cache.Cache(str(cache_dir)), tmp_path / "calls"
+    script = wrap_nvcc(f"echo >> '{log}'")
+    first = toolkit.nvcc(script, [], store)
+    assert first.version >= (11, 0) and first.knows(80) and not first.knows(99)
+    assert first.nvlink and first.host_compiler and not first.adds_includes
+    assert locate.first_file(first.include_dirs, "cuda.h")
+
+    log.unlink()
+    monkeypatch.setattr(toolkit, "_known", {})
+    assert toolkit.nvcc(script, [], store) == first and not log.exists()
+    changed = toolkit.nvcc(wrap_nvcc('set -- -include stdint.h "$@"'), [], store)
+    assert changed.fingerprint != first.fingerprint and changed.adds_includes
+
+
+def test_nvrtc(nvrtc, cache_dir):
+    found = toolkit.nvrtc(None, cache.Cache(str(cache_dir)))
+    assert found.version >= (12, 0) and 90 in found.archs
+    assert locate.first_file(found.include_dirs, "cuda_fp16.h")
+
+
+@pytest.mark.parametrize(("here", "libraries", "nvlink", "runtime"), [
+    ("bin", "-L{0}/targets/x86_64-linux/lib", "bin/nvlink", "targets/x86_64-linux/lib/libcudadevrt.a"),
+    ("lib/nvidia-cuda-toolkit/bin", "-L{0}/lib/x86_64-linux-gnu", "bin/nvlink",
+     "lib/x86_64-linux-gnu/libcudadevrt.a"),
+    ("cu13/bin", "-L{0}/cu13/lib64", "cu13/bin/nvlink", "cu13/lib/libcudadevrt.a"),
+    ("bin", "/LIBPATH:{0}/lib/x64", "bin/nvlink.exe", "lib/x64/cudadevrt.lib"),
+], ids=["conda", "Debian", "PyPI", "Windows"])
+def test_layouts(tmp_path, monkeypatch, here, libraries, nvlink, runtime):
+    """Each is a folder of empty files, with the lines that its nvcc prints."""
+    root = tmp_path / "my cuda"
+    monkeypatch.setattr(locate, "WINDOWS", nvlink.endswith(".exe"))
+    for name in (nvlink, runtime, f"{here}/nvcc"):
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).touch()
+    found, _ = toolkit.describe_nvcc("nvcc", "\r\n".join([
+        f"#$ _HERE_={root / here}", f"#$ PATH={root / 'bin'}",
+        f'#$ LIBRARIES=  "{libraries.format(root)}"',
+        "#$ cc -E -D__CUDACC_VER_MAJOR__=12 -D__CUDACC_VER_MINOR__=4"]), "compute_80\r\n")
+    assert (found.version, found.archs, found.nvlink) == ((12, 4), (80,), str(root / nvlink))
+    assert toolkit.device_runtime(found) == str(root / runtime)

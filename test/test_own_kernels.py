@@ -1,0 +1,31 @@
+from __future__ import annotations
+
+import logging
+
+import numpy as np
+import pytest
+
+from pycuda import compiler
+
+
+@pytest.mark.parametrize(("flags", "setting", "expected"), [
+    ([], "", "nvrtc"), (["-O3", "-use_fast_math"], "", "nvrtc"), ([], "nvcc", "nvcc"),
+    (["-Xcompiler", "-funsigned-char"], "", "nvcc")])
+def test_choice_of_compiler(gpu, nvcc, nvrtc, caplog, monkeypatch, flags, setting, expected):
+    from pycuda import cumath, elementwise, gpuarray
+
+    def compilers():
+        found = [text.split()[-1] for text in caplog.messages if text.startswith("compiling")]
+        caplog.clear()
+        return found
+
+    caplog.set_level(logging.INFO, "pycuda.compiler")
+    monkeypatch.setattr(compiler, "DEFAULT_NVCC_FLAGS", flags)
+    monkeypatch.setenv("PYCUDA_BACKEND", setting)
+    x = np.linspace(0, 1, 1000, dtype=np.float32)
+    x_gpu = gpuarray.to_gpu(x)
+    assert gpuarray.sum(cumath.sin(x_gpu)).get() == pytest.approx(np.sin(x).sum(), 1e-4)
+    assert compilers()[-1] == expected
+
+    elementwise.ElementwiseKernel("float *x", "x[i] = 2")(x_gpu)
+    assert compilers() == ["nvcc"] and (x_gpu.get() == 2).all()
