@@ -12,7 +12,8 @@ from pycuda.compiler import SourceModule
 
 @pytest.mark.parametrize("output", ["ptx", "ltoir"])
 @pytest.mark.parametrize("lto", [False, True])
-def test_numba(gpu, backend, output, lto):
+def test_numba(gpu, backend, output, lto, monkeypatch):
+    monkeypatch.setattr(np, "row_stack", np.vstack, raising=False)  # numba-cuda, on NumPy 2.5
     cuda = pytest.importorskip("numba.cuda")
     unit, _ = cuda.compile(
         lambda x: x*x + 1, "int64(int64)", device=True, abi="c", abi_info={"abi_name": "theirs"},

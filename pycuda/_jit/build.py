@@ -52,7 +52,7 @@ def build(request: Request, driver: Any = None) -> Result:
         usual = toolchain.compiler(request._replace(own_kernel=False))
         if usual.backend == toolkit.backend:
             raise
-        unit.logger.info("NVRTC failed, so nvcc takes over: %s", error)
+        diagnostics.progress("NVRTC failed, so nvcc takes over: %s", error)
     return Builder(request, usual, driver).run()
 
 
@@ -137,7 +137,7 @@ class Builder:
         arch = link.settle_arch(inputs, step.final)
         task = linker.Task(inputs, arch, link.needs_lto(inputs, arch, request.lto), request.options,
                            trusted=not foreign, keep=request.keep)
-        unit.logger.info("linking %d inputs for %s", len(inputs), arch)
+        diagnostics.progress("linking %d inputs for %s", len(inputs), arch)
         runtime = toolchain.Runtime(self.toolkit, request)
         try:
             image, log = link.link(

@@ -66,7 +66,9 @@ def configured_root(cache_dir: str | os.PathLike[str] | bool | None) -> str | No
 
 
 def size_limit() -> int:
-    setting = os.environ.get("PYCUDA_CACHE_MAX_SIZE") or "4G"
+    setting = os.environ.get("PYCUDA_CACHE_MAX_SIZE")
+    if not setting:
+        return 4 << 30
     found = re.fullmatch(r"\s*(\d+(?:\.\d+)?)\s*(?:([KMG])I?)?B?\s*", setting.upper())
     if not found:
         raise InputError(f"PYCUDA_CACHE_MAX_SIZE is {setting!r}, and must be a number of bytes, "
@@ -158,7 +160,8 @@ class Cache:
                 ledger.write(bytes(blocks if blocks <= allowed else 0))
                 total = ledger.tell()
             # Counting again at each doubling repairs a damaged ledger, at constant cost per store.
-            if total > allowed or total.bit_length() != (total - blocks).bit_length():
+            doubled = (total >> 6).bit_length() != (total - blocks >> 6).bit_length()
+            if total > allowed or doubled:
                 self._evict(self.folder, allowed, path)
         except OSError as error:
             self._complain(error.strerror)

@@ -62,6 +62,12 @@ def warn(message: str) -> None:
     warnings.warn(message, stacklevel=level)
 
 
+def progress(message: str, *arguments: object) -> None:
+    # A program that has not imported logging has no handler for this.
+    if logging := sys.modules.get("logging"):
+        logging.getLogger("pycuda.compiler").info(message, *arguments)
+
+
 def replay(log: str) -> None:
     """Pass on what a successful build said."""
     if "demoted" in log.lower() or "demoting" in log.lower():

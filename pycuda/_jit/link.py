@@ -100,9 +100,8 @@ def _check_inputs(task: Task, tables: list[list[Symbol]]) -> None:
 
 
 def _check_image(image: Code, inputs: Sequence[Code], tables: list[list[Symbol]]) -> None:
-    present = {symbol.name for symbol in symbols.read(image) or []}
     for code, table in zip(inputs, tables, strict=True):
         for name, kind, linkage in table:
-            if kind == "kernel" and linkage == "global" and name not in present:
+            if kind == "kernel" and linkage == "global" and name.encode() + b"\0" not in image.data:
                 raise LinkError(f"the linker left out the kernel {demangle.readable(name)} of "
                                 f"{code.label}, which may be damaged.")

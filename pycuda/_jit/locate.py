@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 
 WINDOWS = sys.platform == "win32"
 
-_MACHINE = "x86_64" if WINDOWS else os.uname().machine
-_TARGET = os.path.join("targets", "sbsa-linux" if _MACHINE == "aarch64" else f"{_MACHINE}-linux")
+MACHINE = "x86_64" if WINDOWS else os.uname().machine
+_TARGET = os.path.join("targets", "sbsa-linux" if MACHINE == "aarch64" else f"{MACHINE}-linux")
 _SITE_PACKAGES = sysconfig.get_path("platlib")
 
 # CUDA 13's wheels share one folder. CUDA 12's have one each.
@@ -70,7 +70,7 @@ def toolkit_roots() -> list[str]:
 
 def library_dirs(root: str) -> list[str]:
     names = (["lib/x64", "lib", "bin/x64", "bin/x86_64", "bin"] if WINDOWS
-             else ["lib64", "lib", f"lib/{_MACHINE}-linux-gnu"])
+             else ["lib64", "lib", f"lib/{MACHINE}-linux-gnu"])
     return [os.path.join(root, *name.split("/")) for name in names]
 
 

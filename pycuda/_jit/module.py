@@ -2,13 +2,12 @@
 from __future__ import annotations
 
 import contextlib
-import difflib
 import re
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 from pycuda._errors import CompileError, Error, InputError
-from pycuda._jit import build, code as compiled, demangle, diagnostics, names, result, sharing
+from pycuda._jit import build, code as compiled, demangle, diagnostics, names, result
 from pycuda._jit.target import version_text
 
 
@@ -116,6 +115,8 @@ class Lookup:
                          name, known)
 
     def _miss(self, message: str, name: str, candidates: list[Named]) -> Any:
+        import difflib
+
         ranked = sorted(candidates, key=lambda entry: -difflib.SequenceMatcher(
             None, name, entry.readable).quick_ratio())
         lines = [f"  {entry.readable}" + f"  [{entry.symbol}]"*(entry.symbol != entry.readable)
@@ -148,6 +149,8 @@ class Lookup:
                 readable, (self._load(request, instance, name, symbol), symbol))
 
     def _load(self, request: Request, instance: Result, name: str, symbol: str) -> Any:
+        from pycuda._jit import sharing
+
         if symbol not in names.kernels(instance.names or []).values():
             raise InputError("it is not a __global__ function.")
         if variables := sharing.writable_variables(request, instance):

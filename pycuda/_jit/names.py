@@ -50,7 +50,7 @@ def catalog(symbols: Iterable[Symbol]) -> list[Named]:
 
 def is_generated(symbol: str) -> bool:
     """Whether the compiler, the device runtime or this package made the symbol."""
-    return bool(_NOT_THE_USERS.match(symbol) or _NOT_THE_USERS.match(demangle.without_unit(symbol)))
+    return any(map(_NOT_THE_USERS.match, [symbol, demangle.without_unit(symbol)]))
 
 
 def kernels(names: Iterable[Named]) -> dict[str, str]:

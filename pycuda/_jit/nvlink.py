@@ -3,7 +3,6 @@ from __future__ import annotations
 
 import functools
 import os
-import platform
 import re
 import struct
 from typing import TYPE_CHECKING
@@ -39,7 +38,7 @@ def _as_object(code: Code, task: Task) -> Code:
         data = fatbin.write([compiled.as_entry(code, arch, linker.lto_settings(task.options))])
     if locate.WINDOWS:
         return code._replace(kind="fatbin", data=data)
-    return code._replace(kind="object", data=elf.host_object(_MACHINES[platform.machine()], {
+    return code._replace(kind="object", data=elf.host_object(_MACHINES[locate.MACHINE], {
         compiled.DEVICE_SECTION: data, ".nvFatBinSegment": struct.pack("<II16x", 0x466243b1, 1)}))
 
 

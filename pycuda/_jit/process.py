@@ -10,12 +10,12 @@ import subprocess
 import sys
 import tempfile
 import threading
-from concurrent.futures import CancelledError, ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator, Sequence
+    from concurrent.futures import Executor
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -27,6 +27,10 @@ class Finished(NamedTuple):
     status: int
     stdout: str
     stderr: str
+
+
+class _CancelledError(Exception):
+    pass
 
 
 class _Group:
@@ -50,10 +54,15 @@ if sys.platform != "win32":
     os.register_at_fork(after_in_child=_after_fork)
 
 
+def _pool(workers: int) -> Executor:
+    from concurrent.futures import ThreadPoolExecutor  # slow to import, and a hit never needs it
+    return ThreadPoolExecutor(workers, "pycuda-compile")
+
+
 def check_cancelled() -> None:
     group = _group.get()
     if group and group.cancelled:
-        raise CancelledError
+        raise _CancelledError
 
 
 @contextlib.contextmanager
@@ -139,7 +148,7 @@ def _run_preforked(command: Sequence[str], folder: str, environment: dict[str, s
             return _forker().call_capture_output(command, folder, False)
 
     # On another thread, so that an interrupt does not leave this reply for the next call.
-    pool = ThreadPoolExecutor(1)
+    pool = _pool(1)
     try:
         status, stdout, stderr = pool.submit(call).result()
         return status, stdout, stderr
@@ -176,7 +185,7 @@ def parallel(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
         _group.set(group)
         return function(item)
 
-    pool = ThreadPoolExecutor(min(len(items), worker_limit()), "pycuda-compile")
+    pool = _pool(min(len(items), worker_limit()))
     try:
         futures = [pool.submit(contextvars.copy_context().run, job, item) for item in items]
         try:

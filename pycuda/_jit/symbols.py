@@ -98,7 +98,8 @@ def from_elf(file: elf.Elf, symbol: elf.Symbol) -> Symbol | None:
 
 def _of_cubin(data: bytes) -> list[Symbol]:
     file = elf.Elf(data)
-    return list(filter(None, (from_elf(file, symbol) for symbol in file.symbols())))
+    return list(filter(None, (from_elf(file, symbol) for symbol in file.symbols()
+                              if not symbol.name.startswith("$str"))))  # cudadevrt has hundreds
 
 
 def _of_ptx(data: bytes) -> list[Symbol]:

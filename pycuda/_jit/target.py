@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 Version = tuple[int, int]
 
+_NAME = re.compile(r"(sm|compute)_(\d{2,4})([af]?)")
+
 
 class Arch(NamedTuple):
     number: int  # 90 for compute capability 9.0
@@ -37,7 +39,7 @@ class Gpu(NamedTuple):
 
 def parse(name: object) -> Arch | None:
     """Return None for what names no single architecture, such as ``native`` or ``all``."""
-    found = re.fullmatch(r"(sm|compute)_(\d{2,4})([af]?)", name) if isinstance(name, str) else None
+    found = _NAME.fullmatch(name) if isinstance(name, str) else None
     return Arch(int(found[2]), found[3], found[1] == "compute") if found else None
 
 

@@ -115,9 +115,8 @@ def nvcc(name: str, host_flags: Sequence[str], store: cache.Cache) -> Toolkit | 
 def _ask_nvcc(path: str, host_flags: Sequence[str]) -> tuple[Toolkit, list[str]]:
     try:
         with process.scratch() as folder:
-            plan, archs = process.parallel(
-                lambda arguments: process.run([path, *arguments], folder),
-                [["--dryrun", "--ptx", *host_flags, "kernel.cu"], ["--list-gpu-arch"]])
+            plan = process.run([path, "--dryrun", "--ptx", *host_flags, "kernel.cu"], folder)
+            archs = process.run([path, "--list-gpu-arch"], folder)
     except OSError as error:
         raise missing(f"{path} cannot be run: {error}") from error
     return describe_nvcc(path, plan.stdout + plan.stderr, archs.stdout)

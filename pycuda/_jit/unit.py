@@ -1,7 +1,6 @@
 """Compiles one source with either compiler, behind the cache."""
 from __future__ import annotations
 
-import logging
 import time
 from typing import TYPE_CHECKING
 
@@ -14,8 +13,6 @@ if TYPE_CHECKING:
     from pycuda._jit.result import Result
     from pycuda._jit.toolkit import Toolkit
 
-logger = logging.getLogger("pycuda.compiler")
-
 
 def compiler_key(toolkit: Toolkit) -> str:
     ambient = toolkit.backend == "nvcc" and (kits.nvcc_environment(), nvcc.environment_options())
@@ -24,7 +21,7 @@ def compiler_key(toolkit: Toolkit) -> str:
 
 def compile(job: Job, label: str, toolkit: Toolkit, store: cache.Cache, keep: bool) -> Result:
     def build() -> Result:
-        logger.info("compiling %s with %s", label, toolkit.backend)
+        diagnostics.progress("compiling %s with %s", label, toolkit.backend)
         start = time.perf_counter()
         try:
             output = _with_or_without_wrapper(job, toolkit, keep)
@@ -32,7 +29,7 @@ def compile(job: Job, label: str, toolkit: Toolkit, store: cache.Cache, keep: bo
             raise
         except CompileError as error:
             raise diagnostics.advise(error, label, toolkit, job.arch) from None
-        logger.info("compiled %s in %.2f s", label, time.perf_counter() - start)
+        diagnostics.progress("compiled %s in %.2f s", label, time.perf_counter() - start)
         return result.of(code.identify(output.data, f"the compiler's output for {label}"),
                          output.log, output.symbols, output.depends)
 
