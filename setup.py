@@ -47,7 +47,7 @@ def main() -> None:
         extension.include_dirs = [os.path.join(prefix, path) for path in extension.include_dirs]
 
     arguments.pop("test_requires", None)  # unknown to setuptools
-    setup(**arguments | {
+    arguments |= {
         "version": f"{arguments['version']}+{LOCAL_VERSION}",
         "long_description": (ROOT / "README.md").read_text(encoding="utf-8"),
         "long_description_content_type": "text/markdown",
@@ -59,7 +59,8 @@ def main() -> None:
         "package_data": arguments["package_data"] | {"pycuda.sparse": ["*.pyx"]},
         "cmdclass": {
             "build_ext": BuildExtensions, "build_py": BuildPython, "sdist": SourceDistribution},
-    })
+    }
+    setup(**arguments)
 
 
 if __name__ == "__main__":

@@ -21,7 +21,8 @@ LINKING = [*FORK, "2026.1", "cuda.core"]
 
 #: The tasks of a group run in order, and share a cache that starts empty.
 GROUPS: list[list[tuple[str, list[str]]]] = [
-    *([(f"cold {name}", [*CONTENDERS]), (f"warm {name}", [*CONTENDERS]), (f"floor {name}", FORK[1:])]
+    *([(f"cold {name}", [*CONTENDERS]), (f"warm {name}", [*CONTENDERS]),
+       (f"floor {name}", FORK[1:])]
       for name in ("saxpy", "nested", "headers")),
     [("cold project", LINKING), ("warm project", LINKING), ("floor project", FORK[1:]),
      ("one edit", FORK), ("one unit", FORK)],
@@ -46,7 +47,7 @@ def environment(contender: str, folder: str, baseline: Path | None) -> dict[str,
 
 def run(*arguments: str, env: dict[str, str]) -> dict[str, float] | None:
     done = subprocess.run([sys.executable, *arguments], env=env, capture_output=True, text=True,
-                          cwd=Path(__file__).parent.parent)
+                          cwd=Path(__file__).parent.parent, check=False)
     if done.returncode:
         print(f"{arguments[2:]} failed: {done.stderr[-800:]}", file=sys.stderr)
         return None
@@ -69,7 +70,8 @@ def main() -> None:
         medians = {unit: statistics.median(each[unit] for each in samples) for unit in samples[0]}
         results[task][contender] = medians
         print(f"{task:18}{contender:14}"
-              + "".join(f"{value:10.{2 if value < 100 else 0}f} {unit}" for unit, value in medians.items()),
+              + "".join(f"{value:10.{2 if value < 100 else 0}f} {unit}"
+                        for unit, value in medians.items()),
               flush=True)
 
     for group in [*GROUPS, *ONCE]:
@@ -81,7 +83,8 @@ def main() -> None:
                 for task, contender in [(t, c) for t, contenders in group for c in contenders
                                         if args.baseline or c != "2026.1"]:
                     env = environment(contender, os.path.join(folder, contender), args.baseline)
-                    if result := run("-m", "bench.measure", contender, task, str(salt + 1), env=env):
+                    if result := run("-m", "bench.measure", contender, task, str(salt + 1),
+                                     env=env):
                         samples[task, contender].append(result)
         for (task, contender), taken in samples.items():
             report(task, contender, taken)

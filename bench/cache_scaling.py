@@ -6,6 +6,7 @@ import statistics
 import tempfile
 
 from bench.measure import timed
+
 from pycuda._jit import cache
 
 

@@ -20,6 +20,7 @@ class Fork:
         import pycuda.compiler
         import pycuda.driver
 
+        self.context = pycuda.autoprimaryctx.context
         self.compiler, self.driver = pycuda.compiler, pycuda.driver
         self.driver.mem_alloc(1)
 
@@ -39,6 +40,7 @@ class Fork:
     def arrays(self) -> tuple[Any, Any, Any]:
         """Return the functions that copy an array to the GPU, take its sine, and sum it."""
         from pycuda import cumath, gpuarray
+
         return gpuarray.to_gpu, cumath.sin, gpuarray.sum
 
 

@@ -64,7 +64,8 @@ def linked_speed(library: Any) -> dict[str, float]:
     driver, sources = library.driver, [workloads.CALLER, workloads.CALLEE]
     kernels = {
         name: library.compiler.SourceModule(source, lto=name == "LTO").get_function("k")
-        for name, source in [("whole", ["\n".join(sources)]), ("linked", sources), ("LTO", sources)]}
+        for name,
+        source in [("whole", ["\n".join(sources)]), ("linked", sources), ("LTO", sources)]}
     y = driver.to_device(np.zeros(1 << 22, np.float32))
     times: dict[str, list[float]] = {name: [] for name in kernels}
     for _ in range(21):
@@ -108,7 +109,8 @@ def main(contender: str, task: str, salt_text: str) -> None:
 
     # A child's peak would count the memory that it inherited, so compilers' processes are left out.
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    print(json.dumps(result if isinstance(result, dict) else {"ms": result, "MiB": peak}), flush=True)
+    print(json.dumps(result if isinstance(result, dict) else {"ms": result, "MiB": peak}),
+          flush=True)
     os._exit(0)  # taking a context down is slow
 
 

@@ -22,7 +22,7 @@ class Work(NamedTuple):
 
 
 _X = np.arange(128, dtype=np.float32)
-_SIGNATURE = '__global__ void k(float *y, const float *x, float a, int n)'
+_SIGNATURE = "__global__ void k(float *y, const float *x, float a, int n)"
 _BLOCK_SUM = """{
   using Reduce = cub::BlockReduce<float, 128>;
   __shared__ typename Reduce::TempStorage scratch;

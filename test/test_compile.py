@@ -62,7 +62,8 @@ def test_kind_of_output(backend, settings, start):
 
 def test_compressed_code_is_refused(run_nvcc):
     with pytest.raises(ValueError, match="compressed"):
-        list_kernels(run_nvcc(KERNEL, "k.fatbin", "--fatbin", "-Xfatbin=-compress-all").read_bytes())
+        list_kernels(
+            run_nvcc(KERNEL, "k.fatbin", "--fatbin", "-Xfatbin=-compress-all").read_bytes())
 
 
 def test_arch_from_the_environment(backend, monkeypatch):
@@ -73,9 +74,11 @@ def test_arch_from_the_environment(backend, monkeypatch):
 def test_files_as_people_save_them(backend, tmp_path):
     folder = tmp_path / "caf\u00e9 $HOME, d"
     folder.mkdir()
-    (folder / "n\u00e9ar.h").write_bytes(b"\xef\xbb\xbf#pragma once\r\n#define NAME \\\r\n found\r\n")
+    (folder / "n\u00e9ar.h").write_bytes(
+        b"\xef\xbb\xbf#pragma once\r\n#define NAME \\\r\n found\r\n")
     source = folder / "my kernel.txt"
-    source.write_bytes('\ufeff#include "n\u00e9ar.h"\r\n__global__ void NAME() {} // '.encode() + b"\xe9")
+    source.write_bytes(
+        '\ufeff#include "n\u00e9ar.h"\r\n__global__ void NAME() {} // '.encode() + b"\xe9")
     assert kernels(source) == {"found()"}
     assert kernels("\ufeff#include <n\u00e9ar.h>\r\n__global__ void NAME() {}",
                    include_dirs=[folder]) == {"found"}
@@ -104,7 +107,8 @@ def test_lines_are_the_users(backend, first_line):
     (KERNEL, {"arch": "compute_35"}, "dropped compute_35.*oldest"),
     (KERNEL, {"arch": "sm_990"}, "does not know"),
     (TEMPLATE, {"name_expressions": ["t"]}, "with its arguments"),
-    ("int LAPACKE_dgesv() { return 0; } __global__ void k() { LAPACKE_dgesv(); }", {}, "host library"),
+    ("int LAPACKE_dgesv() { return 0; } __global__ void k() { LAPACKE_dgesv(); }", {},
+     "host library"),
     ("kernels/my kernel.cu", {}, "Path"),
     (KERNEL, {"name_expressions": ["k; int x"]}, "not the C\\+\\+ name"),
     (KERNEL, {"headers": {"../x.h": ""}}, "relative path"),
@@ -138,7 +142,8 @@ def test_compile_plain(backend, cache_dir):
 
 def test_command_line(nvcc, cache_dir):
     def run(command):
-        return subprocess.check_output([sys.executable, "-m", "pycuda.compiler", command], text=True)
+        return subprocess.check_output([sys.executable, "-m", "pycuda.compiler", command],
+                                       text=True)
 
     kernels(KERNEL)
     assert all(text in run("info") for text in (nvcc, "libcudadevrt.a", str(cache_dir), "driver:"))

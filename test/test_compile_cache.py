@@ -39,7 +39,8 @@ def test_always_equal_to_a_fresh_build(backend, tmp_path, compiles, seed):
     folders = [tmp_path / name for name in ("first", "second", "last")]
     last = folders[2]
     (last / "sub").mkdir(parents=True)
-    texts = {"a.h": "#define A {}", "sub/b.h": '#include "c.h"\n#define B {}', "c.h": "#define C {}",
+    texts = {"a.h": "#define A {}", "sub/b.h": '#include "c.h"\n#define B {}',
+             "c.h": "#define C {}",
              "sub/c.h": "#define C {}", "maybe.h": "#define MAYBE {}"}
     for name in ("a.h", "sub/b.h", "c.h"):
         (last / name).write_text(texts[name].format(0))
@@ -101,7 +102,8 @@ def test_hit_starts_nothing_and_replays_warnings(backend):
     program = """if 1:
         import sys
         from pycuda.compiler import compile
-        sys.addaudithook(lambda event, _: event in ("subprocess.Popen", "ctypes.dlopen") and print(event))
+        watched = "subprocess.Popen", "ctypes.dlopen"
+        sys.addaudithook(lambda event, _: event in watched and print(event))
         compile(["#include <stdio.h>\\n__global__ void c() { int unused; }",
                  "__global__ void c(); __global__ void p() { c<<<1, 1>>>(); }"], arch="sm_90")"""
     cold, warm = (subprocess.run([sys.executable, "-c", program], capture_output=True, check=True)
@@ -118,7 +120,8 @@ def test_threads_compile_a_key_once(backend, compiles):
 
 def test_processes_compile_a_key_once(backend):
     program = ("import logging; logging.basicConfig(level='INFO')\n"
-               "from pycuda.compiler import compile; compile('__global__ void k() {}', arch='sm_90')")
+               "from pycuda.compiler import compile\n"
+               "compile('__global__ void k() {}', arch='sm_90')")
     racers = [subprocess.Popen([sys.executable, "-c", program], stderr=subprocess.PIPE)
               for _ in range(4)]
     assert sum(b"compiling" in racer.communicate()[1] for racer in racers) == 1

@@ -76,7 +76,8 @@ def test_host_library(backend, tmp_path):
     ([CALLER, CALLEE, CALLEE + " "], r"scale\(float, int\) is defined in both input 2 and input 3"),
     ([CALLER, 'extern "C" __device__ float scale(float x, int) { return x; }'],
      "input 2 defines scale, with C linkage"),
-    ([CALLER, CALLEE.replace("int n", "long n")], r"defines lib::scale\(float, long\), with another"),
+    ([CALLER, CALLEE.replace("int n", "long n")],
+     r"defines lib::scale\(float, long\), with another"),
 ], ids=["missing", "variable", "duplicate", "linkage", "signature"])
 def test_symbol_errors(backend, sources, message, lto):
     with pytest.raises(LinkError, match=f"(?s){message}"):
@@ -142,5 +143,6 @@ def test_debugging_turns_lto_off(backend):
 @pytest.mark.parametrize("lto", [False, True])
 def test_line_information_survives(backend, tmp_path, lto):
     (tmp_path / "second_unit.cu").write_text(CALLEE)
-    image = compile([CALLER, tmp_path / "second_unit.cu"], arch="sm_90", options=["-lineinfo"], lto=lto)
+    image = compile([CALLER, tmp_path / "second_unit.cu"], arch="sm_90", options=["-lineinfo"],
+                    lto=lto)
     assert b".debug_line" in image and b"second_unit.cu" in image

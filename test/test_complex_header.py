@@ -16,5 +16,6 @@ def test_two_units_that_include_it_link(tmp_path):
             __global__ void {name}(pycuda::complex<double> *z) {{ *z = sqrt(*z) / abs(*z); }}""")
     done = subprocess.run(
         ["nvcc", "-rdc=true", "-dlink", "--cubin", f"-I{_find_pycuda_include_path()}",
-         "first.cu", "second.cu", "-o", "both.cubin"], cwd=tmp_path, capture_output=True)
+         "first.cu", "second.cu", "-o", "both.cubin"], cwd=tmp_path, capture_output=True,
+        check=False)
     assert done.returncode == 0, done.stderr

@@ -24,10 +24,9 @@ LINKERS = [linker.Linker("driver", (13, 0), (120,), False, None),
     ((14, 0), 90, False, [])])
 def test_choice(toolkit, arch, lto, expected):
     inputs = Code("cubin", b"", "old.cubin"), Code("cubin", b"", "new.cubin", toolkit=toolkit)
-    chosen = []
+    task, chosen = linker.Task(inputs, Arch(arch), lto, Options()), []
     with pytest.raises(LinkError, match="update the driver") as caught:
-        for found in linker.choose(linker.Task(inputs, Arch(arch), lto, Options()), LINKERS):
-            chosen.append(found.name)
+        chosen.extend(found.name for found in linker.choose(task, LINKERS))
     assert chosen == expected
     if not expected:
         assert f"driver (CUDA 13.0) is older than new.cubin (CUDA {toolkit[0]}." in caught.value.msg

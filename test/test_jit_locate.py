@@ -36,7 +36,7 @@ def test_nvcc_from_a_wheel_needs_no_path(tmp_path, monkeypatch):
 
 def test_toolkit_behind_a_script(wrap_nvcc, monkeypatch):
     monkeypatch.setenv("PATH", os.path.dirname(wrap_nvcc()) + os.pathsep + os.environ["PATH"])
-    assert locate.first_file(locate.roots_behind_nvcc() + ["/usr"], "include/cuda.h")
+    assert locate.first_file([*locate.roots_behind_nvcc(), "/usr"], "include/cuda.h")
 
 
 def test_windows_names(monkeypatch):

@@ -42,14 +42,16 @@ def test_static_kernels_of_two_units_are_both_listed():
 
 
 @pytest.mark.parametrize("expression", [
-    "k", "&v", "::a::b<c<d>>::e<2*64, -1, 1<<3>", "k<(1 > 2), 'x', ';'>", "k<float[3]>(int (*)(int))"])
+    "k", "&v", "::a::b<c<d>>::e<2*64, -1, 1<<3>", "k<(1 > 2), 'x', ';'>",
+    "k<float[3]>(int (*)(int))"])
 def test_good_expression(expression):
     assert names.check_expression(expression) is None
 
 
 @pytest.mark.parametrize("expression", [
-    "", "k; int x", "k<1>, other<2>", "k) + (1", "k<1>//", "k</*", "k\n#define x", "k<\"\">", "k<1",
-    "k<1> x", "k = 0", "k<1>()()", "k<%>", "k<_Pragma(1)>", "k<[]{ x; }>", "k\\", "k<'>", "k"*99999])
+    "", "k; int x", "k<1>, other<2>", "k) + (1", "k<1>//", "k</*", "k\n#define x", 'k<"">', "k<1",
+    "k<1> x", "k = 0", "k<1>()()", "k<%>", "k<_Pragma(1)>", "k<[]{ x; }>", "k\\", "k<'>",
+    "k"*99999])
 def test_bad_expression(expression):
     with pytest.raises(InputError):
         names.check_expression(expression)
@@ -57,7 +59,7 @@ def test_bad_expression(expression):
 
 def test_random_text_smuggles_nothing_and_crashes_nothing():
     rng = random.Random(0)
-    pieces = [*"<>(){}[];,#&:*/\"\\\n =1", "k", "k", "k<", "::", ">", "int"]
+    pieces = [*'<>(){}[];,#&:*/"\\\n =1', "k", "k", "k<", "::", ">", "int"]
     accepted = 0
     for _ in range(20000):
         text = "".join(rng.choices(pieces, k=rng.randrange(1, 8)))

@@ -42,7 +42,8 @@ def test_interrupt_kills_grandchildren_and_removes_folders(tmp_path):
         time.sleep(0.01)
     child.send_signal(signal.SIGINT)
     child.wait(30)
-    states = subprocess.run(["cat", *(f"/proc/{pid}/stat" for pid in pids)], capture_output=True)
+    states = subprocess.run(["cat", *(f"/proc/{pid}/stat" for pid in pids)], capture_output=True,
+                            check=False)
     assert b"(sleep) S" not in states.stdout
     assert os.listdir(tmp_path / "tmp") == []
 

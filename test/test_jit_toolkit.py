@@ -27,7 +27,8 @@ def test_nvrtc(nvrtc, cache_dir):
 
 
 @pytest.mark.parametrize(("here", "libraries", "nvlink", "runtime"), [
-    ("bin", "-L{0}/targets/x86_64-linux/lib", "bin/nvlink", "targets/x86_64-linux/lib/libcudadevrt.a"),
+    ("bin", "-L{0}/targets/x86_64-linux/lib", "bin/nvlink",
+     "targets/x86_64-linux/lib/libcudadevrt.a"),
     ("lib/nvidia-cuda-toolkit/bin", "-L{0}/lib/x86_64-linux-gnu", "bin/nvlink",
      "lib/x86_64-linux-gnu/libcudadevrt.a"),
     ("cu13/bin", "-L{0}/cu13/lib64", "cu13/bin/nvlink", "cu13/lib/libcudadevrt.a"),

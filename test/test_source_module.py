@@ -131,7 +131,8 @@ def test_names(gpu, run):
         namespace { __global__ void hidden(int *x) { x[0] = 3; } }
         static __global__ void local(int *x) { x[0] = 4; }
         __global__ void over(int *x) { x[0] = 5; }
-        __global__ void over(float *x) {}""", relocatable=True, name_expressions=["hidden", "local"])
+        __global__ void over(float *x) {}""", relocatable=True,
+                          name_expressions=["hidden", "local"])
     for value, name in enumerate(["a::k", "_ZN1b1kEPi", "hidden", "local", "over(int *)"], 1):
         assert run(module, name)[0] == value
     for name, message in [("k", "(?s)several.*b::k"), ("oevr", r"over\(int\*\)"), ("a::x", "a::k")]:
@@ -144,7 +145,8 @@ def test_names(gpu, run):
     assert [run(wrapped, name)[0] for name in ("k", "a::k", "a::k(int*)")] == [9]*3
 
 
-@pytest.mark.parametrize("settings", [{}, {"relocatable": True}, {"lto": True}, {"arch": "compute_75"}], ids=str)
+@pytest.mark.parametrize(
+    "settings", [{}, {"relocatable": True}, {"lto": True}, {"arch": "compute_75"}], ids=str)
 def test_instances(gpu, run, settings):
     module = SourceModule(TEMPLATE, name_expressions=["shared<2*2>"], **settings)
     before = module.image, dict(module.kernels)
@@ -206,7 +208,8 @@ def test_log_after_a_hit(gpu):
 def test_printf_in_a_second_unit(gpu, run, capfd):
     import ctypes
 
-    run(SourceModule([CALLER, '#include <stdio.h>\n__device__ int f(int x) { return printf("<%d>", x); }']))
+    run(SourceModule(
+        [CALLER, '#include <stdio.h>\n__device__ int f(int x) { return printf("<%d>", x); }']))
     gpu.Context.synchronize()
     ctypes.CDLL(None).fflush(None)
     assert "<3>" in capfd.readouterr().out
@@ -217,12 +220,14 @@ def test_printf_in_a_second_unit(gpu, run, capfd):
     {"options": ["-lineinfo"]}, {"options": ["-G"]}, {"options": ["-lineinfo"], "lto": True},
     {"options": ["-lineinfo"], "arch": "compute_75"}], ids=str)
 def test_sanitizer_names_the_line(gpu, tmp_path, settings):
-    (tmp_path / "second.cu").write_text("__device__ int f(int x) {\n\n  return *(int *) (8L*x + 8);\n}")
+    (tmp_path / "second.cu").write_text(
+        "__device__ int f(int x) {\n\n  return *(int *) (8L*x + 8);\n}")
     done = subprocess.run(["compute-sanitizer", sys.executable, "-c", f"""if 1:
         import pathlib, pycuda.autoinit, pycuda.compiler, pycuda.driver
         module = pycuda.compiler.SourceModule([{CALLER!r}, pathlib.Path("second.cu")], **{settings})
         module.get_function("k")(pycuda.driver.mem_alloc(4), block=(1, 1, 1))
-        pycuda.autoinit.context.synchronize()"""], cwd=tmp_path, capture_output=True, text=True)
+        pycuda.autoinit.context.synchronize()"""], cwd=tmp_path, capture_output=True, text=True,
+                          check=False)
     assert "second.cu:3" in done.stdout, done.stdout + done.stderr
 
 

@@ -62,7 +62,7 @@ class BuildExtensions(build_ext):
         self.compiler.link_shared_object(
             objects, self.get_ext_fullpath(ext.name), libraries=libraries,
             library_dirs=ext.library_dirs, extra_postargs=link_args,
-            export_symbols=self.get_export_symbols(ext), debug=self.debug,
+            export_symbols=[f"PyInit_{ext.name}"], debug=self.debug,
             build_temp=self.build_temp, target_lang="c++")
 
     def finalize_options(self) -> None:

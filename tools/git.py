@@ -18,7 +18,8 @@ BASE = "release"
 
 def attempt(folder: Path, *arguments: str, stdin: bytes = b""
             ) -> subprocess.CompletedProcess[bytes]:
-    return subprocess.run(["git", *arguments], cwd=folder, input=stdin, capture_output=True)
+    return subprocess.run(["git", *arguments], cwd=folder, input=stdin, capture_output=True,
+                          check=False)
 
 
 def git(folder: Path, *arguments: str, stdin: bytes = b"") -> bytes:

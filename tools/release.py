@@ -35,11 +35,12 @@ def download(version: str, sha256: str | None) -> Path:
     with tempfile.TemporaryDirectory() as scratch:
         # pip runs the release's setup.py. Given a hash, it checks that first.
         wanted = Path(scratch, "requirements.txt")
-        wanted.write_text(f"pycuda==={version}" + (f" --hash=sha256:{sha256}" if sha256 else ""))
+        wanted.write_text(f"pycuda=={version}" + (f" --hash=sha256:{sha256}" if sha256 else ""),
+                          encoding="utf-8")
         done = subprocess.run(
             [sys.executable, "-m", "pip", "download", "--quiet", "--no-deps",
              "--no-binary", "pycuda", "--dest", scratch, "--requirement", str(wanted)],
-            cwd=scratch, capture_output=True, text=True, errors="replace")
+            cwd=scratch, capture_output=True, text=True, errors="replace", check=False)
         if done.returncode:
             raise ToolError(
                 f"pip could not get the source release of PyCUDA {version}. To build offline, "

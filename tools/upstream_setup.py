@@ -18,13 +18,13 @@ from tools import BUILD, ROOT, tree
 
 
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Generator
 
 SOURCE = BUILD / "source"
 
 
 @contextlib.contextmanager
-def _inside(source: Path) -> Iterator[tuple[Any, dict[str, Any]]]:
+def _inside(source: Path) -> Generator[tuple[Any, dict[str, Any]]]:
     """Yield upstream's ``aksetup_helper`` and the globals of its ``setup.py``."""
     before = os.getcwd()
     os.chdir(source)
@@ -74,3 +74,22 @@ def configure() -> None:
         schema = _schema(script)
         with mock.patch.dict(sys.modules, setup=mock.Mock(get_config_schema=lambda: schema)):
             helper.configure_frontend()
+
+
+def build_in_place(source: Path) -> None:
+    """Build the extensions of any upstream tree, with or without our patches, inside it."""
+    import setuptools
+
+    from tools.extension import BuildExtensions
+
+    if not (source / "src" / "cpp" / "curand_on_demand.hpp").exists():
+        sys.argv.append("--conf:CUDA_ENABLE_CURAND=False")  # which may not be installed
+    found = arguments(source)
+    os.chdir(source)
+    setuptools.setup(
+        **{name: found[name] for name in ("name", "packages", "ext_package", "ext_modules")},
+        cmdclass={"build_ext": BuildExtensions}, script_args=["build_ext", "--inplace"])
+
+
+if __name__ == "__main__":
+    build_in_place(Path(sys.argv[1]))

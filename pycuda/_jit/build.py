@@ -37,7 +37,8 @@ def build(request: Request, driver: Any = None) -> Result:
     """Carry out *request*. *driver*, if given, is :mod:`pycuda.driver`, whose linker may serve."""
     if not any(given.is_source for given in request.inputs):
         if request.name_expressions:
-            raise InputError("name_expressions are compiled in the first source, and there is none.")
+            raise InputError(
+                "name_expressions are compiled in the first source, and there is none.")
         if len(request.inputs) == 1 and not request.libraries:
             code = request.inputs[0].read()
             if not _needs_link(code, request):
@@ -127,8 +128,10 @@ class Builder:
         # Read first, so that a bad input is named before the compilers start.
         foreign = [entry.read() for entry in given if not entry.is_source]
         labels = [source.label for source in self.sources]
-        units = process.parallel(lambda pair: self.compile(*pair), [*zip(jobs, labels, strict=True)])
-        own = [compiled.identify(done.image, label) for done, label in zip(units, labels, strict=True)]
+        units = process.parallel(lambda pair: self.compile(*pair),
+                                 [*zip(jobs, labels, strict=True)])
+        own = [compiled.identify(done.image, label)
+               for done, label in zip(units, labels, strict=True)]
         if self.toolkit:
             own = [code._replace(toolkit=self.toolkit.version) for code in own]
         queues = {True: iter(own), False: iter(foreign)}
@@ -148,7 +151,8 @@ class Builder:
         logs = [f"{label}:\n{done.log}" if len(units) > 1 else done.log
                 for done, label in zip(units, labels, strict=True) if done.log]
         files = [entry.path for entry in given if entry.path and not entry.is_source]
-        read = [depends.of_files([*files, *runtime.paths], start), *(done.depends for done in units)]
+        read = [depends.of_files([*files, *runtime.paths], start),
+                *(done.depends for done in units)]
         return result.of(image, "".join([*logs, log]), units[0].symbols if units else None,
                          depends.merge(read))
 

@@ -21,7 +21,7 @@ from pycuda._jit import lock
 
 
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Generator, Iterator
 
 #: Part of every key. Change it when the same request would give another entry than before.
 FORMAT = 1
@@ -132,7 +132,7 @@ class Cache:
         return json.loads(data[_CHECKSUM_SIZE:end]), data[end + 1:]
 
     @contextlib.contextmanager
-    def building(self, name: str) -> Iterator[None]:
+    def building(self, name: str) -> Generator[None]:
         """Keep others who would build the same entry waiting."""
         if not self.folder:
             yield

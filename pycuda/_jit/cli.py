@@ -36,8 +36,7 @@ def _info(query_driver: DriverQuery, store: cache.Cache) -> Iterator[tuple[str, 
     except (ImportError, Error) as error:
         yield "driver", f"not usable, so no GPU ({error})"
 
-    nvcc, nvrtc = (find(cache.Cache(None)) for find in (
-        lambda none: kits.nvcc("nvcc", [], none), lambda none: kits.nvrtc(driver, none)))
+    nvcc, nvrtc = kits.nvcc("nvcc", [], cache.Cache(None)), kits.nvrtc(driver, cache.Cache(None))
     yield "nvcc", _describe(nvcc)
     if nvcc:
         yield "  host compiler", nvcc.host_compiler or "not found"
@@ -50,7 +49,8 @@ def _info(query_driver: DriverQuery, store: cache.Cache) -> Iterator[tuple[str, 
     library = kits.find_library("nvJitLink", driver and driver[0])
     linker = library and nvjitlink.describe(library[0])
     yield "nvJitLink", (
-        f"{library[0]} (CUDA {version_text(linker.version)})" if library and linker else "not found")
+        f"{library[0]} (CUDA {version_text(linker.version)})" if library and linker
+        else "not found")
 
     try:
         yield "default compiler", toolchain.compiler(request.make("")).backend

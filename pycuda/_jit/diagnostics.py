@@ -158,7 +158,8 @@ def _missing(symbol: str, user: str, inputs: Sequence[Code]) -> list[str]:
                 rb"\0((?:_Z\d+)?%s\w*)(?=\0)" % re.escape(plain.encode()), code.data)])
         for other in dict.fromkeys(defined):
             readable = demangle.readable(other)
-            if other != symbol and demangle.split_parameters(readable)[0].rpartition("::")[2] == plain:
+            if other != symbol and demangle.split_parameters(readable)[0].rpartition(
+                "::")[2] == plain:
                 lines.append(f"{code.label} defines {readable}, " + (
                     "with another signature or namespace." if other[:2] == symbol[:2] == "_Z" else
                     f"with {'C++' if other[:2] == '_Z' else 'C'} linkage. Declare it the same way "

@@ -87,7 +87,8 @@ def may_include(text: str) -> bool:
 def in_memory(job: Job) -> list[bytes]:
     """Return all text of the job that is in no file."""
     return [encode(text) for text in [
-        job.text or "", *(text for _, text in job.headers), *job.options.values("-D", "-Xcompiler")]]
+        job.text
+        or "", *(text for _, text in job.headers), *job.options.values("-D", "-Xcompiler")]]
 
 
 def write_headers(job: Job, folder: str) -> list[str]:

@@ -46,7 +46,7 @@ def needs_lto(inputs: Sequence[Code], arch: Arch, asked: bool) -> bool:
 
 
 def link(task: Task, candidates: Iterable[Linker], runtime: Callable[[], Code]) -> tuple[Code, str]:
-    """Return the image and the log. *runtime* gives ``cudadevrt``, and is called if it is needed."""
+    """Return the image and the log. *runtime* gives ``cudadevrt``, and is called only on need."""
     given = task.inputs
     tables = [symbols.read(code, task.arch.number) or [] for code in given]
     _check_inputs(task, tables)

@@ -49,7 +49,8 @@ def first_file(folders: Iterable[str], name: str) -> str | None:
 
 def wheel_roots() -> list[str]:
     """Return the folders of the NVIDIA wheels that this interpreter can see."""
-    folders = [os.path.join(entry, "nvidia") for entry in dict.fromkeys([*sys.path, _SITE_PACKAGES])]
+    folders = [os.path.join(entry, "nvidia")
+               for entry in dict.fromkeys([*sys.path, _SITE_PACKAGES])]
     roots = [os.path.abspath(os.path.join(folder, name))
              for folder in folders if os.path.isdir(folder) for name in _WHEELS]
     return [root for root in roots if os.path.isdir(root)]
@@ -101,7 +102,7 @@ def dry_run_settings(output: str) -> dict[str, str]:
 
 
 def quoted_dirs(setting: str) -> list[str]:
-    """Return the folders in a setting such as ``"-I/a b" "-isystem" "/c" "/LIBPATH:C:\\d"``."""
+    """Return the folders in a setting such as ``"-I/a b" "-isystem" "/c" "/LIBPATH:C:/d"``."""
     words = [quoted or bare for quoted, bare in re.findall(r'"([^"]*)"|(\S+)', setting)]
     return [re.sub(r"^(-[IL]|/LIBPATH:)", "", word) for word in words if word != "-isystem"]
 
@@ -111,6 +112,7 @@ def roots_behind_nvcc() -> list[str]:
     nvcc = find_nvcc("nvcc")
     if not nvcc:
         return []
-    done = subprocess.run([nvcc, "--dryrun", "--ptx", "kernel.cu"], capture_output=True)
+    done = subprocess.run([nvcc, "--dryrun", "--ptx", "kernel.cu"], capture_output=True,
+                          check=False)
     includes = dry_run_settings(os.fsdecode(done.stdout + done.stderr)).get("INCLUDES", "")
     return [os.path.dirname(os.path.realpath(folder)) for folder in quoted_dirs(includes)]

@@ -16,7 +16,7 @@ from pycuda._jit import process
 
 
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator
+    from collections.abc import Callable, Generator
 
 _PATIENCE = 900  # seconds, after which a holder that is stopped or stuck is ignored
 
@@ -46,7 +46,7 @@ def _wait_until(condition: Callable[[], bool]) -> None:
 
 
 @contextlib.contextmanager
-def held(path: str) -> Iterator[None]:
+def held(path: str) -> Generator[None]:
     """Hold the lock whose file is *path*. The file exists only meanwhile."""
     me = threading.current_thread()
     with contextlib.ExitStack() as stack:

@@ -98,7 +98,8 @@ class Lookup:
                 return self._ask_compiler(self._request, name, kind, known)
             except CompileError as error:
                 if not fits:
-                    raise self._miss(f"no {kind} is named {name!r}: {error}", name, known) from error
+                    raise self._miss(f"no {kind} is named {name!r}: {error}", name,
+                                     known) from error
         if len(fits) == 1:
             return self._module, fits[0].symbol
         if fits:

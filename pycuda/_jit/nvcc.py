@@ -95,7 +95,8 @@ def _arguments(job: Job, folder: str) -> tuple[list[str], dict[str, str]]:
         else:
             arguments += [name, value]
     if command := next(filter(_SHELL_COMMAND.search, arguments), None):
-        raise InputError(f"the option {command!r} is refused: nvcc would run part of it in a shell.")
+        raise InputError(
+            f"the option {command!r} is refused: nvcc would run part of it in a shell.")
     if prelude:
         process.write_file(folder, "prelude.h", jobs.encode("\n".join([*prelude, ""])))
         arguments += ["-include", "prelude.h"]
@@ -156,7 +157,8 @@ def _reads_unlisted_files(*given: Options) -> bool:
 
 def _real_names(text: str, links: dict[str, str]) -> str:
     return re.sub(r"(?m)^(include\d+(?=/)|headers/)",
-                  lambda found: "" if found[0] == "headers/" else links.get(found[0], found[0]), text)
+                  lambda found: "" if found[0] == "headers/"
+                  else links.get(found[0], found[0]), text)
 
 
 def read_dependency_file(text: str) -> list[str]:

@@ -57,7 +57,8 @@ def _options(toolkit: Toolkit, task: Task, folder: str) -> list[str]:
             os.makedirs(os.path.dirname(link))
             os.symlink(nvvm, link)
             nvvm = link
-        options += ["-dlto", "-nvvmpath", re.sub(r"[/\\](lib64|bin)([/\\]x64)?[/\\][^/\\]+$", "", nvvm)]
+        options += ["-dlto", "-nvvmpath",
+                    re.sub(r"[/\\](lib64|bin)([/\\]x64)?[/\\][^/\\]+$", "", nvvm)]
     return options + [word for value in given.values("-Xnvlink")
                       for item in split_list(value) for word in item.split()]
 

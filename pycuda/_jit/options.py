@@ -128,7 +128,7 @@ def parse(arguments: Iterable[str | os.PathLike[str]]) -> Options:
         raise TypeError(f"options must be a list of strings, such as {arguments.split()!r}")
     found = Options()
     flags: list[Flag] = []
-    for name, value in _flags(map(os.fspath, arguments)):
+    for name, value in _flags(os.fspath(argument) for argument in arguments):
         text = value or ""
         if name == "-arch":
             found = found._replace(arch=value)

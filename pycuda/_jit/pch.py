@@ -7,17 +7,18 @@ from __future__ import annotations
 
 import atexit
 import contextlib
+import io
 import os
 import re
 import sys
 import threading
-from typing import IO, TYPE_CHECKING
+from typing import TYPE_CHECKING
 
 from pycuda._jit import cache, depends, job
 
 
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Generator
 
     from pycuda._jit.depends import Depends
 
@@ -35,7 +36,7 @@ _seen: dict[str, None] = {}
 
 class Header:
     def __init__(self) -> None:
-        self._file: IO[bytes] | None = None
+        self._file: io.FileIO | None = None
         self._depends: Depends | None = None
 
     def options(self, folder: str) -> list[str]:
@@ -52,7 +53,7 @@ class Header:
         if self._file:
             return depends.merge([self._depends, read])
         with contextlib.suppress(OSError):
-            self._file = open(os.path.join(folder, _NEW), "rb")  # noqa: SIM115
+            self._file = io.FileIO(os.path.join(folder, _NEW))
             self._depends = read
         return read
 
@@ -74,7 +75,7 @@ if sys.platform != "win32":
 
 
 @contextlib.contextmanager
-def for_source(text: str, settings: object, again: bool) -> Iterator[Header | None]:
+def for_source(text: str, settings: object, again: bool) -> Generator[Header | None]:
     """Yield the header to use or create, if it pays off.
 
     Creating one slows a compile down. So that waits for the second source with these first

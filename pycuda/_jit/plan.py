@@ -114,7 +114,8 @@ def _wishes(request: Request, toolkit: Toolkit) -> list[Wish]:
         return arch
 
     def codes(arch: Arch, text: str | None) -> list[Wish]:
-        return [(arch, parse(name)) for name in re.findall(r"\w+", text)] if text else [(arch, arch)]
+        return [(arch, parse(name))
+                for name in re.findall(r"\w+", text)] if text else [(arch, arch)]
 
     wishes = []
     for value in request.options.values("-gencode"):

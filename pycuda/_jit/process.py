@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator, Sequence
+    from collections.abc import Callable, Generator, Sequence
     from concurrent.futures import Executor
 
 T = TypeVar("T")
@@ -66,7 +66,7 @@ def check_cancelled() -> None:
 
 
 @contextlib.contextmanager
-def scratch(keep: bool = False) -> Iterator[str]:
+def scratch(keep: bool = False) -> Generator[str]:
     """Yield a new private folder."""
     folder = tempfile.mkdtemp(prefix="pycuda-")
     try:
@@ -96,7 +96,8 @@ def read_file(folder: str, name: str) -> bytes:
 def _forker() -> Any:
     """Return the helper process of a program that must not fork, such as one that uses MPI."""
     prefork = sys.modules.get("pytools.prefork")
-    return prefork.forker if prefork and isinstance(prefork.forker, prefork.IndirectForker) else None
+    return prefork.forker if prefork and isinstance(prefork.forker,
+                                                    prefork.IndirectForker) else None
 
 
 def run(command: Sequence[str], folder: str) -> Finished:
@@ -132,7 +133,8 @@ def _run_child(command: Sequence[str], folder: str, environment: dict[str, str]
 
 def _kill(child: subprocess.Popen[bytes]) -> None:
     if sys.platform == "win32":
-        subprocess.run(["taskkill", "/F", "/T", "/PID", str(child.pid)], capture_output=True)
+        subprocess.run(["taskkill", "/F", "/T", "/PID", str(child.pid)], capture_output=True,
+                       check=False)
     else:
         with contextlib.suppress(ProcessLookupError):
             os.killpg(child.pid, signal.SIGKILL)

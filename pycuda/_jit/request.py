@@ -13,7 +13,7 @@ from pycuda._jit import code as compiled, diagnostics, names, options as nvcc_op
 
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator
+    from collections.abc import Generator, Iterable
 
     from pycuda._jit.options import Options
     from pycuda._jit.target import Gpu
@@ -33,7 +33,7 @@ _own_kernel = contextvars.ContextVar("own_kernel", default=False)
 
 
 @contextlib.contextmanager
-def own_kernels() -> Iterator[None]:
+def own_kernels() -> Generator[None]:
     """Mark the sources compiled meanwhile as PyCUDA's own, for which either compiler serves."""
     token = _own_kernel.set(True)
     try:

@@ -48,8 +48,10 @@ def writable_variables(request: Request, instance: Result) -> list[str]:
     jobs = [builder.job(source, step) for source in builder.sources]
     jobs = [job._replace(options=job.options._replace(relocatable=True)) for job in jobs]
     units = process.parallel(lambda job: builder.compile(job, "the module's source"), jobs)
-    foreign = [given.read() for given in [*request.inputs, *builder.libraries] if not given.is_source]
-    cubins = [unit.image for unit in units] + [code.data for code in foreign if code.kind == "cubin"]
+    foreign = [given.read() for given in [*request.inputs, *builder.libraries]
+               if not given.is_source]
+    cubins = [unit.image for unit in units] + [code.data for code in foreign
+                                               if code.kind == "cubin"]
 
     kernel = units[0].symbols[request.name_expressions[-1]]
     variables, undefined = _reachable(kernel, cubins)

@@ -57,7 +57,7 @@ def needed(symbols: list[Symbol]) -> list[str]:
 
 def pointers(code: Code, prefix: str, gpu: int | None = None) -> dict[str, str]:
     """Map each pointer variable whose name starts with *prefix* to the symbol it points to."""
-    found = {}
+    found: dict[str, str] = {}
     for kind, data in _readable_pieces(code, gpu):
         if kind == "ptx":
             found |= {name.decode(): target.decode()
@@ -92,7 +92,8 @@ def from_elf(file: elf.Elf, symbol: elf.Symbol) -> Symbol | None:
             file.sections[symbol.section].name.startswith((".nv.global", ".nv.constant3"))):
         return None
     linkage = "weak" if symbol.section == _ELF_COMMON else _ELF_LINKAGES.get(symbol.binding, "weak")
-    return Symbol(symbol.name, "kernel" if kind == "function" and symbol.other & _ELF_KERNEL else kind,
+    return Symbol(symbol.name, "kernel" if kind == "function" and symbol.other & _ELF_KERNEL
+                  else kind,
                   linkage if symbol.section else "undefined")
 
 

@@ -10,13 +10,13 @@ import re
 import shutil
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from pycuda._errors import CompileError
 from pycuda._jit import cache, libnvrtc, locate, process
 
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
 
+    from pycuda._errors import CompileError
     from pycuda._jit.target import Version
 
 #: What nvcc, the programs that it starts, or a wrapper script around it may read.
@@ -27,7 +27,7 @@ NVCC_ENVIRONMENT = (
     "SOURCE_DATE_EPOCH", "CUDA_HOME", "CUDA_PATH", "CUDA_ROOT")
 
 NVRTC_ADVICE = ("Install NVIDIA's libraries with the extra 'cuda13' or 'cuda12' of this package, "
-                "as in: pip install \".[cuda13]\"")
+                'as in: pip install ".[cuda13]"')
 
 _MAJORS = (14, 13, 12)
 _SMALL = 64 << 10
@@ -131,7 +131,8 @@ def describe_nvcc(path: str, dry_run: str, archs: str) -> tuple[Toolkit, list[st
     libraries = [*locate.quoted_dirs(settings.get("LIBRARIES", "")), *locate.library_dirs(top)]
     libraries = [folder for folder in dict.fromkeys(libraries) if os.path.isdir(folder)]
 
-    preprocess = next((line[3:] for line in dry_run.splitlines() if "__CUDACC_VER_MAJOR__" in line), "")
+    preprocess = next((line[3:] for line in dry_run.splitlines() if "__CUDACC_VER_MAJOR__" in line),
+                      "")
     version = re.search(r"VER_MAJOR__=(\d+).*?VER_MINOR__=(\d+)", preprocess)
     host = re.match(r'(?:"[^"]*"|\S)*', preprocess)
     includes = [quoted or bare for quoted, bare in re.findall(
@@ -145,11 +146,13 @@ def describe_nvcc(path: str, dry_run: str, archs: str) -> tuple[Toolkit, list[st
         host_compiler=shutil.which(host[0].replace('"', "")) if host and host[0] else None,
         nvlink=locate.first_file(programs, locate.executable("nvlink")),
         nvvm=next(filter(None, (locate.first_file(nvvm_dirs + libraries, name)
-                                for name in ("libnvvm.so", "libnvvm.so.4", "nvvm64_40_0.dll"))), None),
+                                for name in ("libnvvm.so", "libnvvm.so.4", "nvvm64_40_0.dll"))),
+                  None),
         adds_includes=len(re.findall(r" (?:-include|[-/]FI)\b", preprocess)) != 1)
     files = [
         path, os.path.join(here, "nvcc.profile"), found.host_compiler, found.nvlink, found.nvvm,
-        *(locate.first_file(programs, locate.executable(name)) for name in ("nvcc", "cicc", "ptxas")),
+        *(locate.first_file(programs, locate.executable(name))
+          for name in ("nvcc", "cicc", "ptxas")),
         locate.first_file(includes, "cuda_runtime_api.h"), device_runtime(found)]
     return found, [file for file in files if file]
 

@@ -1,0 +1,133 @@
+.. class:: SourceModule(source, nvcc="nvcc", options=None, keep=False, no_extern_c=False, arch=None, code=None, cache_dir=None, include_dirs=None, *, relocatable=False, libraries=(), library_dirs=(), lto=False, name_expressions=(), headers=None, backend=None)
+
+    :func:`compile` *source*, link it if it is relocatable, and load it into the current context.
+    :ref:`compiling` is the guide. This class has the interface of :class:`pycuda.driver.Module`,
+    but does not inherit from it.
+
+    :param source: One input or a list. A :class:`str` is CUDA C++ text. An :class:`os.PathLike` is
+        a file: ``.ptx``, ``.cubin``, ``.fatbin``, ``.o``, ``.obj``, ``.a``, ``.lib``, ``.ltoir``,
+        or else CUDA C++, which finds ``#include "x.h"`` beside itself. :class:`bytes` are compiled
+        code of one of those kinds. Several inputs imply a link. A finished image alone is loaded
+        as it is. Messages call an input without a name ``input N``, counting from 1.
+    :param nvcc: The compiler's name or path.
+    :param options: nvcc's options, by default :data:`DEFAULT_NVCC_FLAGS`. Relative paths of headers
+        and libraries start at the working directory. ``--cubin`` yields to the output that is
+        needed, and ``-arch`` to *arch* or the current GPU.
+    :param keep: Keep the compiler's folder, and print where it is. A cache hit has none.
+    :param no_extern_c: Do not wrap the source in ``extern "C" { }``. The wrapper applies only to a
+        single :class:`str`, only if that compiles with it, and not with *relocatable*, *link*,
+        *libraries*, *lto* or *name_expressions*. Their spellings in *options* keep it. Either way,
+        kernels are found under their plain names.
+    :param arch: Real (``sm_90``, ``sm_90a``, ``sm_100f``), virtual (``compute_90``), ``native``,
+        ``all`` or ``all-major``. PTX for a virtual one, or for a real one of an earlier generation,
+        is finished for the GPU at hand. Of a list, the best for that GPU is built. The default is
+        ``PYCUDA_ARCH``, else the current GPU. If the compiler does not know that GPU, it is the
+        newest virtual architecture that the GPU can run.
+    :param code: nvcc's ``-code``.
+    :param cache_dir: By default ``PYCUDA_CACHE_DIR``, else a folder of the user's own.
+        *False* turns the cache off.
+    :param include_dirs: Folders to search for headers.
+    :param relocatable: Separate compilation. In *options* it is ``-rdc=true``, ``-rdc true``,
+        ``--relocatable-device-code=true`` or ``-dc``.
+    :param libraries: Names of static device libraries, in *library_dirs* or the toolkit. Both imply
+        a link, and a missing library is an error. ``-l`` and ``-L`` in *options* work too, but one
+        that is missing or has no device code matters only if a symbol stays unresolved.
+    :param lto: Link-time optimisation, or ``-dlto`` in *options*. Implies *relocatable*. Kernels,
+        and variables that only the host uses, survive. ``-G`` turns it off, with a warning. With
+        nvcc it needs a release that has the option ``--ltoir``.
+    :param name_expressions: C++ names of kernels and variables to instantiate in the first source,
+        such as ``"reduce<256>"``. Anything but a name is refused.
+    :param headers: Maps names to the text of headers that exist only in memory.
+    :param backend: ``"nvcc"`` or ``"nvrtc"``. The default is ``PYCUDA_BACKEND``, else nvcc, or
+        NVRTC where there is no nvcc.
+
+    A call takes up to 10,000 each of inputs, headers and name expressions. A source may have
+    256 MiB, a compiled input 2 GiB, and a name expression 16,384 characters.
+
+    .. versionchanged:: 2026.2
+
+        Added the keyword-only parameters, inputs other than text, C++ names, and the attributes.
+
+    .. method:: get_function(name)
+
+        *name* is a symbol, or a C++ name such as ``"ns::scale"``, ``"scale(float*, int)"`` or
+        ``"reduce<256>"``. A template instance that is not in :attr:`image` is compiled, and kept
+        for the module's life. Without a source, only demangled names are known: ``total<128>``,
+        not ``total<2*64>``.
+
+        :raises pycuda.driver.LogicError: if no kernel or several fit, if an instance does not
+            compile, or if it would use a second copy of a writable variable.
+
+    .. method:: get_global(name)
+
+        The same lookup for variables, with no instances on demand.
+
+    .. attribute:: kernels
+
+        :func:`list_kernels` of :attr:`image`.
+
+    .. attribute:: image
+
+        The :class:`bytes` that were loaded. :class:`SourceModule` and
+        :func:`pycuda.driver.module_from_buffer` accept them.
+
+    .. attribute:: log
+
+        What the compiler and the linker said, also after a cache hit.
+
+.. function:: compile(source, nvcc="nvcc", options=None, keep=False, no_extern_c=False, arch=None, code=None, cache_dir=None, include_dirs=None, target="cubin", *, link=False, relocatable=False, libraries=(), library_dirs=(), lto=False, name_expressions=(), headers=None, backend=None)
+
+    Build as :class:`SourceModule` does, and return the image as :class:`bytes`. It needs no GPU
+    and no driver. With neither *arch* nor a context, the compiler's default architecture applies.
+    This and the next two functions are safe to call from several threads.
+
+    :param target: ``"cubin"``, ``"ptx"``, ``"fatbin"`` or ``"ltoir"``. In place of a cubin, a
+        virtual *arch* without *code* gives PTX, and *lto* without a link gives LTO-IR. A list of
+        architectures needs ``"fatbin"``, and gives machine code for each ``sm_`` and PTX for each
+        ``compute_``.
+    :param link: Return a loadable image, with ``cudadevrt`` if the code needs it. Implies
+        *relocatable*, and takes a virtual architecture as the real one of that number. With
+        *relocatable* alone, the result is an input to a later call.
+
+.. function:: compile_plain(source, options, keep, nvcc, cache_dir, target="cubin", *, relocatable=False, link=False)
+
+    Like :func:`compile`, with no wrapper, no default flags and no default cache. The architecture
+    comes from *options*.
+
+.. function:: list_kernels(image)
+
+    Return a read-only mapping from C++ signature to symbol, without the device runtime's kernels.
+    Where static kernels of several units share a signature, the later ones end in ``#2``, ``#3``
+    and so on. A symbol that the demangler refuses (libstdc++'s does above 1,024 characters) stands
+    for itself. It reads cubins, PTX and uncompressed fatbins, such as those of :func:`compile`,
+    and refuses LTO-IR and compressed code.
+
+    .. versionadded:: 2026.2
+
+.. exception:: CompileError
+
+    The same class as ``pycuda.driver.CompileError``. It needs no driver, and can be pickled. For
+    a refused argument or input it is also a :exc:`ValueError`, and for a missing compiler an
+    :exc:`OSError`. See :ref:`compiling-errors`.
+
+.. exception:: LinkError
+
+    A :exc:`CompileError` that names the symbol, demangled, and the input.
+
+    .. versionadded:: 2026.2
+
+Environment and Commands
+------------------------
+
+==========================  ======================================================================
+``PYCUDA_ARCH``             The default *arch*.
+``PYCUDA_BACKEND``          The default *backend*, also for PyCUDA's own kernels.
+``PYCUDA_CACHE_DIR``        The default *cache_dir*. Entries go in its ``compiler-cache-v2``.
+``PYCUDA_DISABLE_CACHE``    With any value, turns the cache off, whatever *cache_dir* says.
+``PYCUDA_CACHE_MAX_SIZE``   Bytes, or a number with ``K``, ``M`` or ``G``; by default ``4G``.
+                            Above it, the least recently used entries go.
+==========================  ======================================================================
+
+``python -m pycuda.compiler info`` prints the compilers, linkers, driver, GPUs and cache.
+``python -m pycuda.compiler clear-cache`` removes the cache's own files, and leaves those of
+earlier releases. The logger ``pycuda.compiler`` reports each compile and link at level ``INFO``.

@@ -1,0 +1,39 @@
+"""Runs the examples, and the code in the guide."""
+from __future__ import annotations
+
+import re
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+
+
+ROOT = Path(__file__).parents[1]
+
+
+def run(*arguments, cwd=None):
+    return subprocess.check_output([sys.executable, *arguments], cwd=cwd, text=True)
+
+
+@pytest.mark.parametrize("name", [
+    "nested_launch", "virtual_architecture", "older_architecture", "several_files",
+    "template_kernel", "link_and_launch"])
+def test_example(gpu, backend, name):
+    assert "correct" in run(ROOT / "examples" / f"{name}.py")
+
+
+def test_linking_example_needs_no_gpu(backend, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    output = run(ROOT / "examples" / "link_and_launch.py")
+    assert "no usable GPU" in output and "fill_rows<3>(int*, int)" in output
+
+
+def test_guide(gpu, nvcc, nvrtc, tmp_path):
+    """Its blocks make one program, which checks its own results."""
+    blocks = re.findall(r"\.\. code-block:: python\n((?:\n|    .*\n)+)",
+                        (ROOT / "doc" / "compiling.rst").read_text(encoding="utf-8"))
+    assert len(blocks) > 5
+    program = "".join(map(textwrap.dedent, blocks))
+    assert run("-c", f"{program}\nprint('done')", cwd=tmp_path).endswith("done\n")

@@ -1,0 +1,71 @@
+"""Sets up an environment in ``build/``, and runs a command in it."""
+from __future__ import annotations
+
+import argparse
+import subprocess
+import sys
+
+from tools import BUILD, ROOT, ToolError, environment, worktree
+from tools.upstream_setup import SOURCE
+
+
+def _run(*arguments: object, **variables: str) -> None:
+    status = subprocess.call([str(environment.PYTHON), *map(str, arguments)], cwd=ROOT,
+                             env=environment.variables() | variables)
+    if status:
+        sys.exit(status)
+
+
+def example(extra: list[str]) -> None:
+    """compile, link and run two sources with a nested launch and a template"""
+    _run(ROOT / "examples" / "link_and_launch.py", *extra)
+
+
+def test(extra: list[str]) -> None:
+    """run the tests; further arguments go to pytest"""
+    _run(*environment.pytest_arguments(SOURCE), ROOT / "tools" / "test", *extra)
+
+
+def test_cuda12(extra: list[str]) -> None:
+    """compile and link with the libraries of the extra cuda12"""
+    folder = environment.VENV / "cuda12"
+    environment.install("cuda12", "--upgrade", "--target", str(folder),
+                        environment.EXTRAS["cuda12"])
+    _run(*environment.pytest_arguments(SOURCE), "-k", "nvrtc", *extra, PYTHONPATH=str(folder))
+
+
+def lint(extra: list[str]) -> None:
+    """run ruff on all our files, and mypy on our source"""
+    _run("-m", "ruff", "check", *extra)
+    _run("-m", "mypy")
+
+
+def docs(extra: list[str]) -> None:
+    """build the manual in build/manual"""
+    # Upstream's conf.py needs the network, and its pages have warnings of their own.
+    done = subprocess.run(
+        [environment.PYTHON, "-m", "sphinx", "--quiet", "--fresh-env", "--isolated", "-D",
+         "project=PyCUDA", "-D", "extensions=sphinx.ext.autodoc", *extra,
+         SOURCE / "doc", BUILD / "manual"], capture_output=True, text=True, check=False)
+    ours = [line for line in done.stderr.splitlines()
+            if any(path.name in line for path in (ROOT / "doc").iterdir())]
+    if done.returncode or ours:
+        raise ToolError("Sphinx complains:\n" + ("\n".join(ours) or done.stderr))
+    print(f"The manual is in {BUILD / 'manual'}.")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m tools.dev", description=__doc__)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for command in (example, test, test_cuda12, lint, docs):
+        commands.add_parser(command.__name__.replace("_", "-"), help=command.__doc__
+                            ).set_defaults(command=command)
+    args, extra = parser.parse_known_args()
+    if worktree.has_unsaved_work():
+        print("Note: build/tree has work that is not in patches/, and that this does not use.")
+    environment.prepare()
+    args.command(extra)
+
+
+if __name__ == "__main__":
+    main()
