@@ -78,13 +78,15 @@ def main() -> None:
         if not re.search(args.only, group[0][0]):
             continue
         samples = defaultdict(list)
-        for salt in range(args.repeat if group in GROUPS else 1):
-            with tempfile.TemporaryDirectory() as folder:
-                for task, contender in [(t, c) for t, contenders in group for c in contenders
-                                        if args.baseline or c != "2026.1"]:
-                    env = environment(contender, os.path.join(folder, contender), args.baseline)
-                    if result := run("-m", "bench.measure", contender, task, str(salt + 1),
-                                     env=env):
+        tasks = [(task, contender) for task, contenders in group for contender in contenders
+                 if args.baseline or contender != "2026.1"]
+        with tempfile.TemporaryDirectory() as folder:
+            for salt in range(1, 1 + (args.repeat if group in GROUPS else 1)):
+                for task, contender in tasks:
+                    # "Cold" is a new source. Only "first" has an empty cache every time.
+                    own = os.path.join(folder, contender + str(salt)*task.startswith("first"))
+                    if result := run("-m", "bench.measure", contender, task, str(salt),
+                                     env=environment(contender, own, args.baseline)):
                         samples[task, contender].append(result)
         for (task, contender), taken in samples.items():
             report(task, contender, taken)

@@ -39,9 +39,10 @@ class Fork:
 
     def arrays(self) -> tuple[Any, Any, Any]:
         """Return the functions that copy an array to the GPU, take its sine, and sum it."""
-        from pycuda import cumath, gpuarray
+        from pycuda.cumath import sin
+        from pycuda.gpuarray import sum, to_gpu
 
-        return gpuarray.to_gpu, cumath.sin, gpuarray.sum
+        return to_gpu, sin, sum
 
 
 class Release(Fork):

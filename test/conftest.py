@@ -38,7 +38,7 @@ def nvcc(cache_dir):
 
 @pytest.fixture
 def nvrtc(cache_dir):
-    folders = locate.all_library_dirs()
+    folders = list(locate.all_library_dirs())
     found = (locate.first_file(folders, locate.shared_library("nvrtc", n)) for n in (13, 12))
     return next(filter(None, found), None) or pytest.skip("needs NVRTC")
 

@@ -149,3 +149,17 @@ def test_command_line(nvcc, cache_dir):
     assert all(text in run("info") for text in (nvcc, "libcudadevrt.a", str(cache_dir), "driver:"))
     assert "Removed 2 entries" in run("clear-cache")
     assert not any(files for _, _, files in os.walk(cache_dir))
+
+
+def test_managed_variable_in_name_expressions(backend):
+    assert b"_ZN1n1mILi2EEE" in compile("namespace n { template <int> __managed__ int m; }",
+                                        arch="sm_90", name_expressions=["n::m<1 + 1>"])
+
+
+def test_compiled_input_alone(backend):
+    ptx = compile(KERNEL, arch="compute_80")
+    assert compile(ptx) == ptx and compile(ptx, arch="sm_90").startswith(b"\x7fELF")
+    with pytest.raises(CompileError, match="cannot become"):
+        compile(ptx, target="ltoir")
+    with pytest.raises(CompileError, match="'sm90' is not an architecture"):
+        compile(ptx, arch="sm90", link=True)

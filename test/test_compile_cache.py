@@ -173,3 +173,31 @@ def test_error_leaves_no_folder(backend, tmp_path, monkeypatch):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     assert names(["#include <stdio.h>\ntemplate <int> typo", ""]) == "error"
     assert os.listdir(tmp_path) == []
+
+
+@pytest.mark.parametrize("option", ["-I", "-isystem"])
+def test_symlink_to_the_headers_is_moved(backend, tmp_path, option):
+    for name in ("v1", "v2"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "name.h").write_text(f"#define NAME {name}")
+    for name in ("v1", "v2"):
+        (tmp_path / "current").unlink(missing_ok=True)
+        (tmp_path / "current").symlink_to(name)
+        assert names("#include <name.h>\n__global__ void NAME() {}",
+                     options=[option, str(tmp_path / "current")]) == {name}
+
+
+@pytest.mark.parametrize("options", [["-MMD"], ["-Xcompiler", "-P"]])
+def test_options_that_spoil_the_list_of_headers(nvcc, tmp_path, options):
+    for name in ("before", "after"):
+        (tmp_path / "name.h").write_text(f"#define NAME {name}")
+        assert names("#include <name.h>\n__global__ void NAME() {}",
+                     options=[*options, "-isystem", str(tmp_path)]) == {name}
+
+
+def test_toolkit_header_is_shadowed(backend, tmp_path):
+    (tmp_path / "cuda" / "std").mkdir(parents=True)
+    source = "#include <cuda/std/climits>\n__global__ void NAME() {}"
+    assert names(source, no_extern_c=True, include_dirs=[tmp_path]) == {"NAME()"}
+    (tmp_path / "cuda" / "std" / "climits").write_text("#define NAME mine")
+    assert names(source, no_extern_c=True, include_dirs=[tmp_path]) == {"mine()"}

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from pycuda._jit import fatbin
+from pycuda._jit import elf, fatbin
 from pycuda.compiler import CompileError, LinkError, compile, list_kernels
 
 
@@ -146,3 +146,23 @@ def test_line_information_survives(backend, tmp_path, lto):
     image = compile([CALLER, tmp_path / "second_unit.cu"], arch="sm_90", options=["-lineinfo"],
                     lto=lto)
     assert b".debug_line" in image and b"second_unit.cu" in image
+
+
+def test_floating_point_options_reach_lto(built):
+    source = "__global__ void k(float *x) { x[0] = x[1]*x[2] + x[3]; }"
+
+    def code(*options, inputs=()):
+        image = compile([source, *inputs], arch="sm_90", lto=True, link=True, options=options)
+        return elf.Elf(image).contents(".text._Z1kPf")
+
+    assert len({code(), code("-fmad=false"), code("-ftz=true")}) == 3
+    theirs = built(CALLEE, "callee.o", "-dlto", "-ftz=true")
+    assert code("-ftz=true", inputs=[theirs]) == code("-ftz=true")
+
+
+def test_library_option_alone_links_but_breaks_nothing(built, tmp_path):
+    built(CALLEE, "libscale.a")
+    built(CALLEE, "libnewer.a", arch="sm_100")
+    options = [f"-L{tmp_path}", "-lscale"]
+    assert link(CALLER, link=False, no_extern_c=True, options=options) == BOTH
+    assert link(CALLEE, link=False, options=[*options, "-lnewer"]) == {"spare"}

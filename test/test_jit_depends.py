@@ -22,7 +22,7 @@ def record(tmp_path):
             [str(tmp_path / name) for name in ("absent", "early", "late")], [],
             start or time.time_ns())
         time.sleep(0.011)  # a compile is longer than a tick of the file system's clock
-        return found and depends.Depends.from_json(json.loads(json.dumps(found)))
+        return found and depends.Depends.from_json(json.loads(json.dumps(found.to_json())))
     return make
 
 

@@ -19,6 +19,7 @@ READABLE = {
     "_ZN2ns5scaleEv": "ns::scale()",
     "_Z4pairI1AIiELh3EEvv": "pair<A<int>, (unsigned char)3>()",
     "__nv_static_9__a_4_k_cu__ZN12_GLOBAL__N_16hiddenEv": "(anonymous namespace)::hidden()",
+    "_Z1zPK1AIiERVm": "z(A<int> const*, unsigned long volatile&)",
 }
 CATALOG = names.catalog(Symbol(symbol, "kernel", "global") for symbol in READABLE)
 
@@ -31,9 +32,15 @@ def test_readable_names():
     ("total<64>", [1]), ("total< 64u >(const int *, int *)", [1]), ("total", []), ("total<6>", []),
     ("shift", [2, 3]), ("::up::shift", [2]), ("p::shift", []), ("scale", [4, 5]),
     ("void scale(float * __restrict__, unsigned)", [4]), ("scale(void)", [6]),
+    ("scale(float *x, const uint32_t n)", [4]), ("total<64U>(int const *in, int *const)", [1]),
+    ("::shift", []), ("z(const A<int> *a, volatile size_t &)", [9]), ("plain(int)", []),
     ("pair<A<int>,3>", [7]), ("hidden", [8])])
 def test_matches(wanted, expected):
     assert names.matches(wanted, CATALOG) == [CATALOG[index] for index in expected]
+
+
+def test_c_linkage_hides_namespace_and_parameters():
+    assert names.matches("ns::plain(int)", CATALOG, trust_c_linkage=True) == CATALOG[:1]
 
 
 def test_static_kernels_of_two_units_are_both_listed():
@@ -42,6 +49,7 @@ def test_static_kernels_of_two_units_are_both_listed():
 
 
 @pytest.mark.parametrize("expression", [
+    "void k<3>(int *)",
     "k", "&v", "::a::b<c<d>>::e<2*64, -1, 1<<3>", "k<(1 > 2), 'x', ';'>",
     "k<float[3]>(int (*)(int))"])
 def test_good_expression(expression):

@@ -9,6 +9,7 @@ FIRST = """
     __device__ int counter, spare;
     __constant__ int scale = 2;
     __managed__ int managed;
+    namespace cuda { __device__ int mine; }
     static __device__ int hidden;
     namespace ns { __device__ const int table[] = {1, 5, 7}; }
     __device__ int pure(int), impure(int);
@@ -32,7 +33,7 @@ def writable(use, second, cache_dir):
 
 @pytest.mark.parametrize(("use", "expected"), [
     ("pure(*x) + ns::table[*x] + look(*x) + sin(1.5 * *x)", []),
-    ("scale + managed + hidden++", ["hidden", "managed", "scale"]),
+    ("scale + managed + hidden++ + cuda::mine", ["cuda::mine", "hidden", "managed", "scale"]),
     ("indirect[*x](1) + impure(1) + tally(1)", ["counter", "tally(int)::calls", "theirs"])])
 def test_reachable_variables(backend, cache_dir, use, expected):
     assert writable(use, SECOND, cache_dir) == expected

@@ -257,3 +257,10 @@ def test_module_is_freed_without_the_collector(run):
         assert reference() is None
     finally:
         gc.enable()
+
+
+def test_static_twins_are_ambiguous(gpu):
+    module = SourceModule([f"static __device__ int v; __global__ void k{n}() {{ v++; }}"
+                           for n in range(2)])
+    with pytest.raises(gpu.LogicError, match="fits several"):
+        module.get_global("v")

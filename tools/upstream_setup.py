@@ -48,7 +48,7 @@ def _schema(script: dict[str, Any]) -> Any:
 def _find_toolkit() -> str | None:
     """Return the first folder with ``include/cuda.h``, by the rules that hold at run time."""
     locate = runpy.run_path(str(ROOT / "pycuda" / "_jit" / "locate.py"))
-    roots: list[str] = locate["roots_behind_nvcc"]() + locate["toolkit_roots"]()
+    roots: list[str] = [*locate["roots_behind_nvcc"](), *locate["toolkit_roots"]()]
     return next((root for root in roots if Path(root, "include", "cuda.h").is_file()), None)
 
 

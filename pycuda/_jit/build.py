@@ -42,6 +42,9 @@ def build(request: Request, driver: Any = None) -> Result:
         if len(request.inputs) == 1 and not request.libraries:
             code = request.inputs[0].read()
             if not _needs_link(code, request):
+                if request.target not in ("cubin", code.kind):
+                    raise InputError(f"{code.label} is a {code.kind}, and without a link it "
+                                     f"cannot become target={request.target!r}.")
                 return result.of(code, gpu=request.gpu.number if request.gpu else None)
         return Builder(request._replace(link=True), None, driver).run()
 
@@ -58,6 +61,9 @@ def build(request: Request, driver: Any = None) -> Result:
 
 
 def _needs_link(code: Code, request: Request) -> bool:
+    if code.kind == "ptx" and request.target == "cubin" and not request.relocatable and any(
+            name.startswith("sm_") for name in request.archs):
+        return True  # machine code was asked for
     if code.relocatable is False or not (request.link or request.load):
         return False
     if code.relocatable or request.link:
@@ -75,6 +81,7 @@ class Builder:
         self.skipped_libraries: list[str] = []
         if request.link or (request.target == "cubin" and not request.relocatable):
             self.libraries, self.skipped_libraries = libraries.find(request, toolkit)
+        self._as_given = request
         if self.libraries:
             request = request._replace(link=True, relocatable=True)
         self.request = request
@@ -84,6 +91,20 @@ class Builder:
             self.driver = None  # its linker needs the context, which other threads do not have
 
     def run(self) -> Result:
+        try:
+            return self._run()
+        except CompileError as error:
+            given = self._as_given
+            if given.link or not self.libraries:
+                raise
+            # Only -l led to a link, and it must not break a source that stands alone.
+            alone = given._replace(options=given.options._replace(libraries=()))
+            try:
+                return Builder(alone, self.toolkit, self.driver).run()
+            except CompileError:
+                raise error from None
+
+    def _run(self) -> Result:
         steps = self.plan.steps
         if not self.plan.pack:
             return self._step(steps[0])
@@ -118,7 +139,7 @@ class Builder:
         request = self.request
         key = cache.key(
             "link", step, jobs, self.toolkit and unit.compiler_key(self.toolkit), request.options,
-            request.lto, self.libraries, toolchain.linkers_key(request),
+            request.lto, self.libraries, toolchain.linkers_key(request, self.toolkit),
             [given.label if given.is_source else given for given in request.inputs])
         return result.cached(self._store_for(step.arch), key, lambda: self._link(step, jobs))
 

@@ -1,6 +1,7 @@
 """A folder of checksummed entries, bounded in size. What makes an entry stale is not its concern.
 
-An entry is a checksum, a line of JSON, and a payload. The checksum covers the key too.
+An entry is a header, a description in JSON, and a payload. The header has the sizes of the other
+two, and a checksum of them and of the key.
 """
 from __future__ import annotations
 
@@ -9,9 +10,11 @@ import hashlib
 import json
 import os
 import re
+import struct
 import sys
 import time
 import warnings
+import zlib
 from typing import TYPE_CHECKING, Any
 
 import platformdirs
@@ -28,7 +31,7 @@ FORMAT = 1
 
 _FOLDER = "compiler-cache-v2"
 _OWN_FILE = re.compile(r"[0-9a-f]{40}\.(entry|lock|[0-9a-f]{8}\.part)")
-_CHECKSUM_SIZE = 20
+_HEADER = struct.Struct("<IQQ")
 _ABANDONED = 3600  # seconds, after which a lock or a partial entry has no living owner
 
 # The ledger's length is the cache's size in blocks, so adding to it is one atomic append.
@@ -38,18 +41,12 @@ _BLOCK = 1024
 
 def key(*parts: object) -> str:
     """Return a digest of nested tuples, lists and plain values, where each boundary counts."""
-    digest = hashlib.blake2b(digest_size=20)
-    todo: list[object] = [FORMAT, parts]
-    while todo:
-        part = todo.pop()
-        if isinstance(part, tuple | list):
-            digest.update(b"(%d:" % len(part))
-            todo += part
-        else:
-            data = (part if isinstance(part, bytes) else str(part).encode("utf-8", "surrogatepass"))
-            digest.update(b"%s%d:" % (type(part).__name__.encode(), len(data)))
-            digest.update(data)
-    return digest.hexdigest()
+    text = json.dumps([FORMAT, parts], default=lambda data: {"bytes": _digest(data)})
+    return _digest(text.encode())
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.blake2b(data, digest_size=20).hexdigest()
 
 
 def default_root() -> str:
@@ -76,10 +73,10 @@ def size_limit() -> int:
     return int(float(found[1]) * {"K": 1 << 10, "M": 1 << 20, "G": 1 << 30}.get(found[2], 1))
 
 
-def _checksum(name: str, body: bytes | memoryview) -> bytes:
-    digest = hashlib.blake2b(name.encode(), digest_size=_CHECKSUM_SIZE)
-    digest.update(body)
-    return digest.digest()
+def _header(name: str, description: bytes, payload: bytes) -> bytes:
+    # This guards against accidents, and is several times faster than a cryptographic hash.
+    checksum = zlib.crc32(payload, zlib.crc32(description, zlib.crc32(name.encode())))
+    return _HEADER.pack(checksum, len(description), len(payload))
 
 
 def _blocks(size: int) -> int:
@@ -121,15 +118,18 @@ class Cache:
         path = os.path.join(self.folder, f"{name}.entry")
         try:
             with open(path, "rb", buffering=0) as file:
-                data = file.read()
-        except OSError:
+                header = file.read(_HEADER.size)
+                _, size, payload_size = _HEADER.unpack(header)
+                if _HEADER.size + size + payload_size != os.fstat(file.fileno()).st_size:
+                    return None
+                description, payload = file.read(size), file.read()
+        except (OSError, struct.error):
             return None
-        if data[:_CHECKSUM_SIZE] != _checksum(name, memoryview(data)[_CHECKSUM_SIZE:]):
+        if header != _header(name, description, payload):
             return None
         with contextlib.suppress(OSError):
             os.utime(path)  # marks it as recently used
-        end = data.index(b"\n", _CHECKSUM_SIZE)
-        return json.loads(data[_CHECKSUM_SIZE:end]), data[end + 1:]
+        return json.loads(description), payload
 
     @contextlib.contextmanager
     def building(self, name: str) -> Generator[None]:
@@ -145,8 +145,8 @@ class Cache:
     def write(self, name: str, description: object, payload: bytes = b"") -> None:
         if not self.folder:
             return
-        body = json.dumps(description, separators=(",", ":")).encode() + b"\n" + payload
-        blocks = _blocks(_CHECKSUM_SIZE + len(body))
+        text = json.dumps(description, separators=(",", ":")).encode()
+        blocks = _blocks(_HEADER.size + len(text) + len(payload))
         allowed = self.limit // (_BLOCK + 1)  # each block also takes a byte of the ledger
         path = os.path.join(self.folder, f"{name}.entry")
         partial = os.path.join(self.folder, f"{name}.{os.urandom(4).hex()}.part")
@@ -154,7 +154,7 @@ class Cache:
             self._create(self.folder)
             if blocks <= allowed:
                 with open(partial, "xb") as file:
-                    file.write(_checksum(name, body) + body)
+                    file.writelines([_header(name, text, payload), text, payload])
                 os.replace(partial, path)
             with open(os.path.join(self.folder, _LEDGER), "ab", buffering=0) as ledger:
                 ledger.write(bytes(blocks if blocks <= allowed else 0))

@@ -34,11 +34,13 @@ class Depends(NamedTuple):
     #: Names that were looked for, joined by "/", with the folders where they would count.
     folders: tuple[tuple[str, tuple[Record, ...]], ...] = ()
 
+    def to_json(self) -> object:
+        return _pack(self.files), [(names, _pack(records)) for names, records in self.folders]
+
     @classmethod
     def from_json(cls, data: Any) -> Depends:
         files, folders = data
-        return cls(tuple(map(tuple, files)),
-                   tuple((names, tuple(map(tuple, records))) for names, records in folders))
+        return cls(_unpack(*files), tuple((names, _unpack(*records)) for names, records in folders))
 
     def changed(self) -> str | None:
         """Return a path that would now give another build, if there is one."""
@@ -52,6 +54,16 @@ class Depends(NamedTuple):
                 if _digest_of_names(_entries(path, names)) != digest:
                     return path
         return None
+
+
+def _pack(records: Sequence[Record]) -> tuple[str, list[int], str]:
+    """Go by columns, because a few long strings are much quicker to parse than many short ones."""
+    return ("\0".join(path for path, _, _ in records),
+            [stamp for _, stamp, _ in records], " ".join(digest for _, _, digest in records))
+
+
+def _unpack(paths: str, stamps: list[int], digests: str) -> tuple[Record, ...]:
+    return tuple(zip(paths.split("\0"), stamps, digests.split(" "), strict=False))
 
 
 def merge(parts: Iterable[Depends | None]) -> Depends | None:
@@ -158,7 +170,8 @@ def of_compile(texts: Iterable[bytes], headers: Iterable[str], search_dirs: Sequ
     # How a header was spelled is unknown. It was its path below a search folder, or below
     # the folder of the header that included it.
     paths = [path.replace(os.sep, "/") for path, _, _ in records]
-    roots = {folder.replace(os.sep, "/").rstrip("/") for folder in search_dirs}
+    roots = {spelling.replace(os.sep, "/").rstrip("/") for folder in search_dirs
+             for spelling in (folder, os.path.realpath(folder))}
     roots.update(path.rpartition("/")[0] for path in paths)
     for path in paths:
         at = len(path)

@@ -141,6 +141,10 @@ def link_error(log: str, command: Sequence[str], inputs: Sequence[Code]) -> Link
     return LinkError("\n".join([f"linking of {names} failed", *lines]), command, stderr=log)
 
 
+def _plain_name(readable: str) -> str:
+    return demangle.split_parameters(readable)[0].rpartition("::")[2]
+
+
 def _missing(symbol: str, user: str, inputs: Sequence[Code]) -> list[str]:
     tables = [(code, symbols.read(code)) for code in inputs]
     users = [code.label for code, table in tables if table and symbol in symbols.needed(table)]
@@ -150,7 +154,7 @@ def _missing(symbol: str, user: str, inputs: Sequence[Code]) -> list[str]:
     name = demangle.readable(symbol)
     lines = [f"{name} is used by {', '.join(users) or opaque}, but no input defines it."]
 
-    plain = demangle.split_parameters(name)[0].rpartition("::")[2]
+    plain = _plain_name(name)
     for code, table in tables:
         # In a host object, a device function has a host stub of the same name.
         defined = ([s.name for s in table if s.linkage in ("global", "weak")] if table else [
@@ -158,8 +162,7 @@ def _missing(symbol: str, user: str, inputs: Sequence[Code]) -> list[str]:
                 rb"\0((?:_Z\d+)?%s\w*)(?=\0)" % re.escape(plain.encode()), code.data)])
         for other in dict.fromkeys(defined):
             readable = demangle.readable(other)
-            if other != symbol and demangle.split_parameters(readable)[0].rpartition(
-                "::")[2] == plain:
+            if other != symbol and _plain_name(readable) == plain:
                 lines.append(f"{code.label} defines {readable}, " + (
                     "with another signature or namespace." if other[:2] == symbol[:2] == "_Z" else
                     f"with {'C++' if other[:2] == '_Z' else 'C'} linkage. Declare it the same way "

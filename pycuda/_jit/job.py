@@ -86,9 +86,8 @@ def may_include(text: str) -> bool:
 
 def in_memory(job: Job) -> list[bytes]:
     """Return all text of the job that is in no file."""
-    return [encode(text) for text in [
-        job.text
-        or "", *(text for _, text in job.headers), *job.options.values("-D", "-Xcompiler")]]
+    texts = [job.text or "", *dict(job.headers).values(), *job.options.values("-D", "-Xcompiler")]
+    return [encode(text) for text in texts]
 
 
 def write_headers(job: Job, folder: str) -> list[str]:

@@ -7,16 +7,16 @@ from __future__ import annotations
 import os
 import re
 import shutil
-import subprocess
 import sys
 import sysconfig
 from typing import TYPE_CHECKING
 
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable
+    from collections.abc import Iterable, Iterator
 
 WINDOWS = sys.platform == "win32"
+ROOT_VARIABLES = ("CUDA_HOME", "CUDA_PATH", "CUDA_ROOT")
 
 MACHINE = "x86_64" if WINDOWS else os.uname().machine
 _TARGET = os.path.join("targets", "sbsa-linux" if MACHINE == "aarch64" else f"{MACHINE}-linux")
@@ -56,17 +56,17 @@ def wheel_roots() -> list[str]:
     return [root for root in roots if os.path.isdir(root)]
 
 
-def toolkit_roots() -> list[str]:
-    """Return the folders that may hold a toolkit's ``bin``, ``lib`` and ``include``, best first."""
-    roots = [os.environ.get(name, "") for name in ("CUDA_HOME", "CUDA_PATH", "CUDA_ROOT")]
+def toolkit_roots() -> Iterator[str]:
+    """Yield the folders that may hold a toolkit's ``bin``, ``lib`` and ``include``, best first."""
+    yield from wheel_roots()
+    roots = [os.environ.get(name, "") for name in ROOT_VARIABLES]
     roots += [sys.prefix, os.path.join(sys.prefix, "Library")]  # conda
     if nvcc := shutil.which("nvcc"):
         roots.append(os.path.dirname(os.path.dirname(os.path.realpath(nvcc))))
     if not WINDOWS:
         roots += ["/usr/local/cuda", "/opt/cuda", "/usr"]
-    return wheel_roots() + [
-        folder for root in dict.fromkeys(roots) if root
-        for folder in (root, os.path.join(root, _TARGET)) if os.path.isdir(folder)]
+    for root in filter(None, dict.fromkeys(roots)):
+        yield from filter(os.path.isdir, [root, os.path.join(root, _TARGET)])
 
 
 def library_dirs(root: str) -> list[str]:
@@ -75,10 +75,11 @@ def library_dirs(root: str) -> list[str]:
     return [os.path.join(root, *name.split("/")) for name in names]
 
 
-def all_library_dirs() -> list[str]:
-    search_path = os.environ.get("PATH" if WINDOWS else "LD_LIBRARY_PATH", "").split(os.pathsep)
-    return [*(folder for root in toolkit_roots() for folder in library_dirs(root)),
-            *filter(None, search_path)]
+def all_library_dirs() -> Iterator[str]:
+    for root in toolkit_roots():
+        yield from library_dirs(root)
+    search_path = os.environ.get("PATH" if WINDOWS else "LD_LIBRARY_PATH", "")
+    yield from filter(None, search_path.split(os.pathsep))
 
 
 def find_nvcc(nvcc: str) -> str | None:
@@ -109,6 +110,8 @@ def quoted_dirs(setting: str) -> list[str]:
 
 def roots_behind_nvcc() -> list[str]:
     """Ask nvcc, which may be a wrapper script, for the folders that hold its ``include``."""
+    import subprocess
+
     nvcc = find_nvcc("nvcc")
     if not nvcc:
         return []

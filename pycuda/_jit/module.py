@@ -74,11 +74,19 @@ class Lookup:
         self._answers: dict[str, tuple[Any, str]] = {}
         self._instances: dict[str, tuple[Any, str]] = {}
 
+    def check_unique(self, symbol: str) -> None:
+        """NVRTC gives the static names of several units one symbol, and the driver picks any."""
+        if sum(entry.symbol == symbol for entry in self._built.names or []) > 1:
+            raise self._driver.LogicError(
+                f"{demangle.readable(symbol)!r} fits several units, in each of which it is static. "
+                "Give them different names.")
+
     def find(self, name: str, kind: str) -> tuple[Any, str]:
         """Return the module that holds the ``"kernel"`` or ``"variable"``, and its symbol."""
         key = f"{kind} {name}"
         if key not in self._answers:
             self._answers[key] = self._find(name, kind)
+        self.check_unique(self._answers[key][1])
         return self._answers[key]
 
     def _find(self, name: str, kind: str) -> tuple[Any, str]:
@@ -89,10 +97,10 @@ class Lookup:
         if len(name) > names.MAX_LENGTH:
             raise self._driver.LogicError(f"a name has at most {names.MAX_LENGTH} characters.")
 
-        fits = names.matches(name, known)
+        fits = names.matches(name, known, trust_c_linkage=not self._request)
         # The compiler has the last word on typedefs, default arguments and missing instances,
-        # and on which of several templates a name without its namespace means.
-        sure = fits and ("<" not in name or names.is_qualified_match(name, fits[0]))
+        # and on what a template's name without its namespace or its literals' types means.
+        sure = fits and ("<" not in name or names.is_exact(name, fits[0]))
         if not sure and self._request and re.search(r"[<(]|::", name):
             try:
                 return self._ask_compiler(self._request, name, kind, known)
@@ -144,7 +152,8 @@ class Lookup:
                 if entry.readable == readable:
                     return self._module, entry.symbol
             if kind != "kernel":
-                raise InputError("it is not in the image. Add it to name_expressions.")
+                raise InputError("put it in name_expressions, and if it is __managed__, ask for it "
+                                 "by its demangled name.")
             # Of threads that race to here, all get the first one's module.
             return self._instances.get(readable) or self._instances.setdefault(
                 readable, (self._load(request, instance, name, symbol), symbol))

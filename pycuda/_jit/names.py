@@ -5,7 +5,7 @@ import re
 from typing import TYPE_CHECKING, NamedTuple
 
 from pycuda._errors import InputError
-from pycuda._jit import demangle
+from pycuda._jit import demangle, spelling
 
 
 if TYPE_CHECKING:
@@ -24,13 +24,7 @@ _OPERATORS = {*"+-*/%&|^~!=?:,.<>", "::", "<<", "<=", "->"}
 _NOT_THE_USERS = re.compile(
     rf"[$.]|{PROBE_PREFIX}|__nv_static_\w*_cuda_device_runtime_|__cudart_|cudartError|__CNPRT_"
     r"|__nv_reservedSMEM|__const_?\$|__unnamed_\d|_ZT[VIS]")
-_SPELLINGS = [(re.compile(pattern), replacement) for pattern, replacement in [
-    (r"\(anonymous namespace\)::|\b__restrict(__)?\b|^\s*(void\s+|&)?(::)?", ""),
-    (r"\b(unsigned|signed)\b(?!\s+(int|char|short|long|__int128)\b)", r"\1 int"),
-    (r"\b(short|long)\s+int\b", r"\1"),
-    (r"(?<=[(<,])\s*const\s+((?:\w|::|\s)+?)\s*(?=[*&,)>])", r"\1 const"),
-    (r"\(\s*void\s*\)", "()"),
-    (r"(?<!\w)\s+|\s+(?!\w)", "")]]
+_LEAD = re.compile(r"^\s*(void\s+|&)")
 _LITERAL_TYPE = re.compile(
     r"(?<=\d)(?<![A-Za-z_]\d)[ul]+(?=[,>])|\((?:(?:un)?signed )?(?:char|short)\)(?=-?\d)")
 
@@ -73,6 +67,7 @@ def check_expression(expression: str) -> None:
     if len(expression) > MAX_LENGTH:
         raise InputError(f"a name expression is longer than the limit of {MAX_LENGTH} characters.")
 
+    expression = _LEAD.sub("", expression)
     outline = ""  # the expression, less what is inside brackets
     brackets: list[str] = []
     valid = expression.isprintable() and not re.search(r"//|/\*|<%|%>|%:|\?\?|_Pragma", expression)
@@ -86,7 +81,7 @@ def check_expression(expression: str) -> None:
             valid = valid and bool(brackets) and brackets.pop() == _OPENERS.get(token, "<")
         else:
             valid = valid and (token in _OPERATORS or re.fullmatch(r"\w+|'.+'", token) is not None)
-    if not valid or brackets or not re.fullmatch(r"&?(::)?n<?(::n<?)*\(?", outline):
+    if not valid or brackets or not re.fullmatch(r"(::)?n<?(::n<?)*\(?", outline):
         raise InputError(
             f"{expression!r} is not the C++ name of a kernel or variable, such as 'ns::sum<256>' "
             "or 'scale(float*, int)'. Put a comparison in a template argument in parentheses.")
@@ -94,31 +89,32 @@ def check_expression(expression: str) -> None:
 
 def address_of(expression: str) -> str:
     """Return C++ for the address of what a checked *expression* names."""
-    name, parameters = demangle.split_parameters(expression.strip().removeprefix("&"))
+    name, parameters = demangle.split_parameters(_LEAD.sub("", expression).strip())
     return f"&{name}" if parameters is None else f"static_cast<void (*)({parameters})>(&{name})"
 
 
-def _canonical(text: str) -> str:
-    for pattern, replacement in _SPELLINGS:
-        text = pattern.sub(replacement, text)
-    return text
+def matches(wanted: str, names: Sequence[Named], trust_c_linkage: bool = False) -> list[Named]:
+    """Return the *names* that fit best: as written, else apart from namespace and literal type.
 
-
-def matches(wanted: str, names: Sequence[Named]) -> list[Named]:
-    """Return the *names* that fit best: as written, else apart from namespace and literal type."""
-    name, parameters = demangle.split_parameters(_canonical(wanted))
-    ranks: list[list[Named]] = [[], [], [], []]
+    A symbol with C linkage shows neither namespace nor parameters. With *trust_c_linkage*, it
+    fits whatever they are.
+    """
+    wanted = _LEAD.sub("", wanted).strip()
+    name, parameters = spelling.canonical(wanted)
+    suffix = () if wanted.startswith("::") else f"::{name}"
+    ranks: list[list[Named]] = [[], [], [], [], []]
     for candidate in names:
-        own, own_parameters = demangle.split_parameters(_canonical(candidate.readable))
-        if parameters in (None, own_parameters):
-            untyped = _LITERAL_TYPE.sub("", own)
-            fits = [own == name, untyped == name,
-                    own.endswith(f"::{name}"), untyped.endswith(f"::{name}")]
-            if any(fits):
-                ranks[fits.index(True)].append(candidate)
+        own, own_parameters = spelling.canonical(candidate.readable)
+        untyped = _LITERAL_TYPE.sub("", own)
+        fits = [parameters in (None, own_parameters) and fit for fit in (
+            own == name, untyped == name, own.endswith(suffix), untyped.endswith(suffix))]
+        fits.append(trust_c_linkage and candidate.kind == "kernel"
+                    and candidate.symbol == name.rpartition("::")[2])
+        if any(fits):
+            ranks[fits.index(True)].append(candidate)
     return next(filter(None, ranks), [])
 
 
-def is_qualified_match(wanted: str, found: Named) -> bool:
-    """Whether *wanted* spells out the namespace of *found*."""
-    return _canonical(wanted).partition("<")[0] == _canonical(found.readable).partition("<")[0]
+def is_exact(wanted: str, found: Named) -> bool:
+    """Whether *wanted* spells out the namespace and the template arguments of *found*."""
+    return spelling.canonical(_LEAD.sub("", wanted))[0] == spelling.canonical(found.readable)[0]

@@ -12,8 +12,6 @@ from pycuda._jit.job import Output
 
 
 if TYPE_CHECKING:
-    from collections.abc import Callable
-
     from pycuda._jit.job import Job
     from pycuda._jit.options import Options
     from pycuda._jit.toolkit import Toolkit
@@ -116,6 +114,8 @@ def _compile(job: Job, toolkit: Toolkit, keep: bool, by_function: set[int]) -> O
     track = bool(jobs.may_include(text) or search_dirs or toolkit.adds_includes or any(
         given.has("-include", "-Xcompiler") for given in (job.options, ambient)))
 
+    recordable = not _hides_what_it_reads(job.options, ambient)
+
     with process.scratch(keep) as folder:
         process.write_file(folder, "kernel.cu", jobs.encode(jobs.body(job, text) + probes))
         arguments, links = _arguments(job, folder)
@@ -123,7 +123,13 @@ def _compile(job: Job, toolkit: Toolkit, keep: bool, by_function: set[int]) -> O
         command += ["-rdc=true"]*job.options.relocatable + ["-dlto"]*job.options.lto
         if job.output == "fatbin" and not any("compress" in argument for argument in arguments):
             command += ["-Xfatbin", "-compress=false"]
-        command += ["--keep"]*keep + ["-MD", "-MF", "kernel.d"]*track + ["kernel.cu"]
+        if track and recordable:
+            command += ["-MD", "-MF", "kernel.d"]
+            if re.search(r"(gcc|g\+\+)[-.\d]*$", toolkit.host_compiler or "") and (
+                    "clang" not in os.path.realpath(toolkit.host_compiler or "")):
+                # Otherwise the list has a system header's target, in place of a symlink to it.
+                command += ["-Xcompiler", "-fno-canonical-system-headers"]
+        command += ["--keep"]*keep + ["kernel.cu"]
 
         start = time.time_ns()
         status, stdout, stderr = process.run(command, folder)
@@ -136,29 +142,32 @@ def _compile(job: Job, toolkit: Toolkit, keep: bool, by_function: set[int]) -> O
         raise CompileError(reason + f" (see {folder})"*keep, command, stdout, stderr)
 
     read = None
-    if (listing or not track) and not _reads_unlisted_files(job.options, ambient):
-        headers = [_real_names(path, links) for path in read_dependency_file(listing)]
+    if recordable and (listing or not track):
+        headers = _outside(folder, [_real_names(p, links) for p in read_dependency_file(listing)])
         system_dirs = [*toolkit.include_dirs, *_HOST_INCLUDE_DIRS]
         read = depends.of_compile(
             [*jobs.in_memory(job), *map(jobs.encode, ambient.values("-D"))],
-            filter(_outside(folder), headers),
-            [*search_dirs, jobs.INCLUDE_DIR, *system_dirs], system_dirs, start)
+            headers, [*search_dirs, jobs.INCLUDE_DIR, *system_dirs], system_dirs, start)
     return Output(data, stdout + stderr, variables, read)
 
 
-def _outside(folder: str) -> Callable[[str], bool]:
-    return lambda path: os.path.isabs(path) and not path.startswith(folder + os.sep)
+def _outside(folder: str, paths: list[str]) -> list[str]:
+    """Return those of the *paths*, which start at *folder*, that lead out of it."""
+    paths = [path if os.path.isabs(path) else os.path.normpath(os.path.join(folder, path))
+             for path in paths]
+    return [path for path in paths if not path.startswith(folder + os.sep)]
 
 
-def _reads_unlisted_files(*given: Options) -> bool:
-    return any(re.search(r"(^|[ ,])@|-optf|--options-file", value)
-               for each in given for value in each.values("-Xcompiler", "-Xptxas"))
+def _hides_what_it_reads(*given: Options) -> bool:
+    """Whether the options name files that we do not read, or spoil the list of headers."""
+    return any(each.has("-MD", "-MMD") or any(
+        re.search(r"(^|[ ,])(@|-P\b|-M)|-optf|--options-file", value)
+        for value in each.values("-Xcompiler", "-Xptxas")) for each in given)
 
 
 def _real_names(text: str, links: dict[str, str]) -> str:
-    return re.sub(r"(?m)^(include\d+(?=/)|headers/)",
-                  lambda found: "" if found[0] == "headers/"
-                  else links.get(found[0], found[0]), text)
+    return re.sub(r"(?m)^include\d+(?=/)", lambda found: links.get(found[0], found[0]),
+                  re.sub(r"(?m)^headers/", "", text))
 
 
 def read_dependency_file(text: str) -> list[str]:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from pycuda._jit import code as compiled, elf, fatbin, linker, locate, process
 from pycuda._jit.linker import Linker, Outcome
-from pycuda._jit.options import split_list
+from pycuda._jit.options import Options, split_list
 
 
 if TYPE_CHECKING:
@@ -50,6 +50,9 @@ def _options(toolkit: Toolkit, task: Task, folder: str) -> list[str]:
         options += [f"-Xptxas={value}" for value in
                     given.values("-Xptxas") + ["-lineinfo"]*given.has("-lineinfo")]
     if task.lto:
+        usual = linker.math_settings(Options())
+        options += [f"-Xnvvm=-{name.replace('fmad', 'fma')}={value}"
+                    for name, value in linker.math_settings(given).items() if value != usual[name]]
         # nvlink wants lib64/libnvvm.so, and a toolkit from PyPI has lib/libnvvm.so.4.
         nvvm = toolkit.nvvm or ""
         if not locate.WINDOWS:

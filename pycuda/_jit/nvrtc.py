@@ -8,8 +8,19 @@ import time
 from typing import TYPE_CHECKING
 
 from pycuda._errors import CompileError, InputError
-from pycuda._jit import depends, job as jobs, libnvrtc, names, nvrtc_options, overlay, pch, process
+from pycuda._jit import (
+    cache,
+    depends,
+    job as jobs,
+    libnvrtc,
+    names,
+    nvrtc_options,
+    overlay,
+    pch,
+    process,
+)
 from pycuda._jit.job import Output
+from pycuda._jit.options import absolute
 
 
 if TYPE_CHECKING:
@@ -54,6 +65,14 @@ def compile(job: Job, toolkit: Toolkit, keep: bool) -> Output:
             log = error.stderr or ""
             if found := overlay.headers_with_mark(log) - marked:
                 marked |= found
+            elif managed := [name for name in job.expressions if re.search(
+                    rf"constant value\s+.*{re.escape(names.address_of(name))}(?![\w<:])", log)]:
+                # The address of a __managed__ variable is no constant, but a function can use it.
+                uses = "".join(f"(void) {names.address_of(name)};" for name in managed)
+                job = job._replace(
+                    expressions=tuple(name for name in job.expressions if name not in managed),
+                    epilogue=f"{job.epilogue}\n__device__ void {names.PROBE_PREFIX}"
+                    f"{cache.key(job)}() {{ {uses} }}\n")
             elif minimal and "is undefined" in log:
                 minimal = False
             elif precompile and re.search(r"PCH|precompiled|\.pch|/proc/self/fd", log):
@@ -107,7 +126,7 @@ def _compile(job: Job, text: str, options: list[str], toolkit: Toolkit, keep: bo
         if _LAST_HEADER in listed:  # so the list is whole
             read = depends.of_compile(
                 jobs.in_memory(job),
-                [os.path.join(os.getcwd(), path) for path in [job.path, *listed]
+                [absolute(path) for path in [job.path, *listed]
                  if path and not path.startswith((folder + os.sep, "__nv_"))],
                 search_dirs, system_dirs, start)
         return Output(data, log, dict(zip(job.expressions, symbols, strict=True)),

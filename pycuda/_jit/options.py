@@ -37,7 +37,8 @@ _SWITCHES = _spellings("""
     ltoir c:compile ewp:extensible-whole-program res-usage:resource-usage expt-relaxed-constexpr
     extended-lambda expt-extended-lambda Wno-deprecated-gpu-targets Wno-deprecated-declarations
     allow-unsupported-compiler err-no:display-error-number no-err-no:no-display-error-number keep
-    no-compress m64""")
+    no-compress m64 MD:generate-dependencies-with-compile
+    MMD:generate-nonsystem-dependencies-with-compile""")
 _NOT_LIBRARIES = ("-lib", "-link", "-ldir")
 _OUTPUTS = ("-cubin", "-ptx", "-fatbin", "-ltoir", "-c")
 
@@ -93,7 +94,7 @@ def _flags(arguments: Iterable[str], depth: int = 0) -> Iterator[Flag]:
         elif (joined := re.fullmatch(r"(-[\w-]+)[= ](.*)", argument, re.DOTALL)
               ) and joined[1] in _WITH_VALUE:
             name, value = joined.groups()
-        elif re.match(r"-[DUIlL].|-O\d", argument, re.DOTALL):
+        elif re.match(r"-[DUIlL].|-[Ot]\d", argument, re.DOTALL):
             name, value = argument[:2], argument[2:]
 
         name = _WITH_VALUE.get(name) or _SWITCHES.get(name, name)
@@ -124,11 +125,14 @@ def split_words(text: str) -> list[str]:
 
 
 def parse(arguments: Iterable[str | os.PathLike[str]]) -> Options:
-    if isinstance(arguments, str):
-        raise TypeError(f"options must be a list of strings, such as {arguments.split()!r}")
+    given = [os.fspath(each) if isinstance(each, os.PathLike) else each for each in arguments]
+    if isinstance(arguments, str) or not all(isinstance(each, str) for each in given):
+        raise TypeError(f"options must be a list of strings, not {arguments!r}")
+    if any("\0" in each for each in given):
+        raise InputError("an option holds a NUL character.")
     found = Options()
     flags: list[Flag] = []
-    for name, value in _flags(os.fspath(argument) for argument in arguments):
+    for name, value in _flags(given):
         text = value or ""
         if name == "-arch":
             found = found._replace(arch=value)

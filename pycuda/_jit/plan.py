@@ -62,9 +62,17 @@ def make(request: Request, toolkit: Toolkit | None) -> Plan:
     return Plan(tuple(steps), pack=request.target == "fatbin")
 
 
+def _parse(name: str) -> Arch:
+    arch = target.parse(name.replace("lto_", "sm_"))
+    if not arch:
+        raise InputError(f"{name!r} is not an architecture, such as 'sm_90' or 'compute_90'.")
+    return arch
+
+
 def _link_only(request: Request) -> Plan:
-    archs = [arch.as_real() for arch in map(target.parse, request.archs) if arch]
-    if request.gpu and (request.load or not archs):
+    names = [] if request.load else [name for name in request.archs if name != "native"]
+    archs = [_parse(name).as_real() for name in names]
+    if request.gpu and not archs:
         archs = [Arch(request.gpu.number)]
     finals: list[Arch | None] = [*dict.fromkeys(archs)] or [None]
     return Plan(tuple(Step(None, "cubin", True, final) for final in finals),
@@ -107,20 +115,15 @@ def _default(request: Request, toolkit: Toolkit) -> Arch:
 
 
 def _wishes(request: Request, toolkit: Toolkit) -> list[Wish]:
-    def parse(name: str) -> Arch:
-        arch = target.parse(name.replace("lto_", "sm_"))
-        if not arch:
-            raise InputError(f"{name!r} is not an architecture, such as 'sm_90' or 'compute_90'.")
-        return arch
-
     def codes(arch: Arch, text: str | None) -> list[Wish]:
-        return [(arch, parse(name))
-                for name in re.findall(r"\w+", text)] if text else [(arch, arch)]
+        if not text:
+            return [(arch, arch)]
+        return [(arch, _parse(name)) for name in re.findall(r"\w+", text)]
 
     wishes = []
     for value in request.options.values("-gencode"):
-        arch, _, code = value.removeprefix("arch=").partition(",code=")
-        wishes += codes(parse(arch), code)
+        arch = re.search(r"arch=(\w+)", value)
+        wishes += codes(_parse(arch[1] if arch else value), re.sub(r"arch=\w+|code=", "", value))
     for name in request.archs or ([] if wishes else ["native"]):
         if name in ("all", "all-major") and not request.load:
             majors = [n for n in toolkit.archs if n % 10 == 0 or n == toolkit.archs[0]]
@@ -129,7 +132,7 @@ def _wishes(request: Request, toolkit: Toolkit) -> list[Wish]:
             wishes += zip(archs, archs, strict=True)
         else:
             default = name in ("native", "all", "all-major")
-            wishes += codes(_default(request, toolkit) if default else parse(name),
+            wishes += codes(_default(request, toolkit) if default else _parse(name),
                             request.options.code)
     return wishes or codes(_default(request, toolkit), None)
 

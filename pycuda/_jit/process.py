@@ -1,19 +1,20 @@
-"""Runs programs and parallel jobs, so that an interrupt leaves no process or folder behind."""
+"""Runs programs and parallel jobs, so that an interrupt leaves no process or folder behind.
+
+A cache hit needs none of this, so the modules for it are imported where they are used.
+"""
 from __future__ import annotations
 
 import contextlib
 import contextvars
 import os
 import shutil
-import signal
-import subprocess
 import sys
-import tempfile
 import threading
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 
 if TYPE_CHECKING:
+    import subprocess
     from collections.abc import Callable, Generator, Sequence
     from concurrent.futures import Executor
 
@@ -55,7 +56,8 @@ if sys.platform != "win32":
 
 
 def _pool(workers: int) -> Executor:
-    from concurrent.futures import ThreadPoolExecutor  # slow to import, and a hit never needs it
+    from concurrent.futures import ThreadPoolExecutor
+
     return ThreadPoolExecutor(workers, "pycuda-compile")
 
 
@@ -68,6 +70,8 @@ def check_cancelled() -> None:
 @contextlib.contextmanager
 def scratch(keep: bool = False) -> Generator[str]:
     """Yield a new private folder."""
+    import tempfile
+
     folder = tempfile.mkdtemp(prefix="pycuda-")
     try:
         if keep:
@@ -96,8 +100,8 @@ def read_file(folder: str, name: str) -> bytes:
 def _forker() -> Any:
     """Return the helper process of a program that must not fork, such as one that uses MPI."""
     prefork = sys.modules.get("pytools.prefork")
-    return prefork.forker if prefork and isinstance(prefork.forker,
-                                                    prefork.IndirectForker) else None
+    enabled = prefork and isinstance(prefork.forker, prefork.IndirectForker)
+    return prefork.forker if prefork and enabled else None
 
 
 def run(command: Sequence[str], folder: str) -> Finished:
@@ -112,6 +116,8 @@ def run(command: Sequence[str], folder: str) -> Finished:
 
 def _run_child(command: Sequence[str], folder: str, environment: dict[str, str]
                ) -> tuple[int, bytes, bytes]:
+    import subprocess
+
     group = _group.get() or _Group()
     # In a session of its own, the child can be killed along with the programs that it starts.
     with subprocess.Popen(
@@ -132,6 +138,9 @@ def _run_child(command: Sequence[str], folder: str, environment: dict[str, str]
 
 
 def _kill(child: subprocess.Popen[bytes]) -> None:
+    import signal
+    import subprocess
+
     if sys.platform == "win32":
         subprocess.run(["taskkill", "/F", "/T", "/PID", str(child.pid)], capture_output=True,
                        check=False)

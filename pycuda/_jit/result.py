@@ -54,5 +54,5 @@ def cached(store: Cache, key: str, build: Callable[[], Result]) -> Result:
             return found
         result = build()
         if result.depends is not None:
-            store.write(key, result[1:], result.image)
+            store.write(key, [*result[1:-1], result.depends.to_json()], result.image)
         return result

@@ -26,7 +26,8 @@ if TYPE_CHECKING:
 #: A symbol, with the number of its unit if it is local to that.
 Node = tuple[str, "int | None"]
 
-_EMPTY_OBJECTS = ("cuda::", "thrust::", "cub::")  # CCCL's tags and function objects
+# CCCL's tags and function objects, by its versioned namespaces.
+_EMPTY_OBJECT = re.compile(r"cuda::(\w+::)*__\d::|(thrust|cub)::\w+_SM_\w+::")
 _IS_CONST = """
 template <class T> struct pycuda_const { enum { value = 0 }; };
 template <class T> struct pycuda_const<const T> { enum { value = 1 }; };
@@ -36,7 +37,7 @@ template <class T> struct pycuda_const<const T> { enum { value = 1 }; };
 def writable_variables(request: Request, instance: Result) -> list[str]:
     """Name those that the last of the *request*'s name expressions can reach."""
     candidates = [name.readable for name in instance.names or []
-                  if name.kind == "variable" and not name.readable.startswith(_EMPTY_OBJECTS)]
+                  if name.kind == "variable" and not _EMPTY_OBJECT.match(name.readable)]
     if not candidates:
         return []
 
@@ -50,8 +51,8 @@ def writable_variables(request: Request, instance: Result) -> list[str]:
     units = process.parallel(lambda job: builder.compile(job, "the module's source"), jobs)
     foreign = [given.read() for given in [*request.inputs, *builder.libraries]
                if not given.is_source]
-    cubins = [unit.image for unit in units] + [code.data for code in foreign
-                                               if code.kind == "cubin"]
+    cubins = [unit.image for unit in units]
+    cubins += [code.data for code in foreign if code.kind == "cubin"]
 
     kernel = units[0].symbols[request.name_expressions[-1]]
     variables, undefined = _reachable(kernel, cubins)
@@ -64,7 +65,7 @@ def writable_variables(request: Request, instance: Result) -> list[str]:
             if not names.is_generated(symbol)]
     return sorted({
         name for name, number in used
-        if not (name.startswith(_EMPTY_OBJECTS) or own in name)
+        if not (_EMPTY_OBJECT.match(name) or own in name)
         and not (number < len(jobs) and _is_const(name, builder, jobs[number], units[number]))})
 
 

@@ -46,7 +46,9 @@ def read(code: Code, gpu: int | None = None) -> list[Symbol] | None:
         found = [_of_cubin(data) if kind == "cubin" else _of_ptx(data) for kind, data in pieces]
     except ValueError as error:
         raise InputError(f"{code.label} cannot be used: {error}.") from None
-    return list(dict.fromkeys(symbol for piece in found for symbol in piece)) if found else None
+    if len(found) > 1:
+        return list(dict.fromkeys(symbol for piece in found for symbol in piece))
+    return found[0] if found else None
 
 
 def needed(symbols: list[Symbol]) -> list[str]:
@@ -92,9 +94,9 @@ def from_elf(file: elf.Elf, symbol: elf.Symbol) -> Symbol | None:
             file.sections[symbol.section].name.startswith((".nv.global", ".nv.constant3"))):
         return None
     linkage = "weak" if symbol.section == _ELF_COMMON else _ELF_LINKAGES.get(symbol.binding, "weak")
-    return Symbol(symbol.name, "kernel" if kind == "function" and symbol.other & _ELF_KERNEL
-                  else kind,
-                  linkage if symbol.section else "undefined")
+    if kind == "function" and symbol.other & _ELF_KERNEL:
+        kind = "kernel"
+    return Symbol(symbol.name, kind, linkage if symbol.section else "undefined")
 
 
 def _of_cubin(data: bytes) -> list[Symbol]:

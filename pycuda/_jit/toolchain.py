@@ -4,7 +4,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from pycuda._errors import LinkError
-from pycuda._jit import cache, code, culink, locate, nvcc, nvjitlink, nvlink, toolkit as kits
+from pycuda._jit import cache, code, locate, nvcc, toolkit as kits
 
 
 if TYPE_CHECKING:
@@ -49,14 +49,17 @@ def _nvjitlink_path(request: Request) -> str | None:
     return found[0] if found else None
 
 
-def linkers_key(request: Request) -> tuple[object, ...]:
-    """Identify the linkers that :func:`linkers` would find, with no process or library."""
-    return (kits.identity(locate.find_nvcc(request.nvcc)), kits.identity(_nvjitlink_path(request)),
-            request.load and request.gpu)
+def linkers_key(request: Request, toolkit: Toolkit | None) -> tuple[object, ...]:
+    """Identify the linkers that go with the *toolkit*, with no process or library."""
+    own = toolkit.backend if toolkit else None  # nvlink is part of nvcc's fingerprint
+    return (own or kits.identity(locate.find_nvcc(request.nvcc)),
+            own == "nvcc" or kits.identity(_nvjitlink_path(request)), request.load and request.gpu)
 
 
 def linkers(request: Request, toolkit: Toolkit | None, task: Task, driver: Any) -> Iterator[Linker]:
     """Yield the linkers at hand, the most suitable first."""
+    from pycuda._jit import culink, nvjitlink, nvlink  # which a cache hit does not need
+
     def from_nvcc() -> Linker | None:
         found = toolkit if toolkit and toolkit.backend == "nvcc" else _nvcc(request)
         return nvlink.describe(found) if found and found.nvlink else None

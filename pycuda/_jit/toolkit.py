@@ -24,7 +24,7 @@ NVCC_ENVIRONMENT = (
     "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN", "PTXAS_FLAGS", "CUDAFE_FLAGS",
     "CICC_FLAGS", "NVVM_FLAGS", "OPENCC_FLAGS", "NVLINK_FLAGS", "INCLUDES", "SYSTEM_INCLUDES",
     "CPATH", "CPLUS_INCLUDE_PATH", "INCLUDE", "CL", "GCC_EXEC_PREFIX", "COMPILER_PATH",
-    "SOURCE_DATE_EPOCH", "CUDA_HOME", "CUDA_PATH", "CUDA_ROOT")
+    "SOURCE_DATE_EPOCH", *locate.ROOT_VARIABLES)
 
 NVRTC_ADVICE = ("Install NVIDIA's libraries with the extra 'cuda13' or 'cuda12' of this package, "
                 'as in: pip install ".[cuda13]"')
@@ -131,13 +131,14 @@ def describe_nvcc(path: str, dry_run: str, archs: str) -> tuple[Toolkit, list[st
     libraries = [*locate.quoted_dirs(settings.get("LIBRARIES", "")), *locate.library_dirs(top)]
     libraries = [folder for folder in dict.fromkeys(libraries) if os.path.isdir(folder)]
 
-    preprocess = next((line[3:] for line in dry_run.splitlines() if "__CUDACC_VER_MAJOR__" in line),
-                      "")
+    preprocess = next((line[3:] for line in dry_run.splitlines() if "_VER_MAJOR__" in line), "")
     version = re.search(r"VER_MAJOR__=(\d+).*?VER_MINOR__=(\d+)", preprocess)
     host = re.match(r'(?:"[^"]*"|\S)*', preprocess)
     includes = [quoted or bare for quoted, bare in re.findall(
         r'(?<!\S)(?:(?:"-I|-I ?"|"?-isystem"? +")([^"]+)"|-I([^"\s]+))', preprocess)]
     nvvm_dirs = [os.path.join(top, "nvvm", name) for name in ("lib64", "bin", "bin/x64")]
+    nvvms = (locate.first_file(nvvm_dirs + libraries, name)
+             for name in ("libnvvm.so", "libnvvm.so.4", "nvvm64_40_0.dll"))
 
     found = Toolkit(
         "nvcc", path, (int(version[1]), int(version[2])) if version else (0, 0),
@@ -145,9 +146,7 @@ def describe_nvcc(path: str, dry_run: str, archs: str) -> tuple[Toolkit, list[st
         tuple(includes), tuple(libraries),
         host_compiler=shutil.which(host[0].replace('"', "")) if host and host[0] else None,
         nvlink=locate.first_file(programs, locate.executable("nvlink")),
-        nvvm=next(filter(None, (locate.first_file(nvvm_dirs + libraries, name)
-                                for name in ("libnvvm.so", "libnvvm.so.4", "nvvm64_40_0.dll"))),
-                  None),
+        nvvm=next(filter(None, nvvms), None),
         adds_includes=len(re.findall(r" (?:-include|[-/]FI)\b", preprocess)) != 1)
     files = [
         path, os.path.join(here, "nvcc.profile"), found.host_compiler, found.nvlink, found.nvvm,
@@ -173,26 +172,30 @@ def nvrtc(driver: Version | None, store: cache.Cache) -> Toolkit | None:
     found = (driver and find_library("nvrtc", driver[0])) or find_library("nvrtc")
     if not found:
         return None
-    path, major = found
+    places = locate.wheel_roots(), [os.environ.get(name) for name in locate.ROOT_VARIABLES]
+    return _remembered(store, [found, places], lambda: _ask_nvrtc(*found))
+
+
+def _ask_nvrtc(path: str, major: int) -> tuple[Toolkit, list[str]]:
+    try:
+        library = libnvrtc.load(path)
+    except OSError as error:
+        raise missing(f"{path} cannot be loaded: {error}. {NVRTC_ADVICE}") from error
 
     # Wheels come singly, so each part may be in another toolkit of the same major version.
     roots = [root for root in locate.toolkit_roots() if _is_of_version(root, major, path)]
-    includes = [os.path.join(root, "include", *below) for root in roots for below in ([], ["cccl"])]
-    parts = [next((folder for folder in includes if os.path.exists(os.path.join(folder, name))), "")
-             for name in ("cuda/std", "cuda_runtime.h", "crt/host_defines.h", "curand_kernel.h")]
-    include_dirs = tuple(dict.fromkeys(filter(None, parts)))
-    library_dirs = tuple(folder for root in roots for folder in locate.library_dirs(root))
-
-    def ask() -> tuple[Toolkit, list[str]]:
-        try:
-            library = libnvrtc.load(path)
-        except OSError as error:
-            raise missing(f"{path} cannot be loaded: {error}. {NVRTC_ADVICE}") from error
-        toolkit = Toolkit("nvrtc", path, library.version, library.archs(), include_dirs,
-                          tuple(filter(os.path.isdir, library_dirs)))
-        return toolkit, [path, *filter(None, [device_runtime(toolkit)])]
-
-    return _remembered(store, [path, include_dirs, library_dirs], ask)
+    folders = [os.path.join(root, "include", *below) for root in roots for below in ([], ["cccl"])]
+    include_dirs, files = [], [path]
+    for name in ("cuda/std/version", "cuda_runtime.h", "crt/host_defines.h", "curand_kernel.h"):
+        for folder in folders:
+            files.append(os.path.join(folder, name))  # also where it may be installed later
+            if os.path.isfile(files[-1]):
+                include_dirs.append(os.path.realpath(folder))
+                break
+    library_dirs = [folder for root in roots for folder in locate.library_dirs(root)]
+    found = Toolkit("nvrtc", path, library.version, library.archs(),
+                    tuple(dict.fromkeys(include_dirs)), tuple(filter(os.path.isdir, library_dirs)))
+    return found, [*files, *filter(None, [device_runtime(found)])]
 
 
 def _is_of_version(root: str, major: int, nvrtc_path: str) -> bool:
