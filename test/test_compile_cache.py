@@ -195,6 +195,15 @@ def test_options_that_spoil_the_list_of_headers(nvcc, tmp_path, options):
                      options=[*options, "-isystem", str(tmp_path)]) == {name}
 
 
+@pytest.mark.parametrize("target", ["cubin", "fatbin"])
+def test_header_with_an_odd_name(backend, tmp_path, compiles, target):
+    header = tmp_path / "a b: $$ #1 \u00e9.h"
+    for name, count in [("before", 1), ("after", 1), ("after", 0)]:
+        header.write_text(f"#define NAME {name}")
+        assert names(f'#include "{header}"\n__global__ void NAME() {{}}', target=target) == {name}
+        assert min(compiles(), 1) == count
+
+
 def test_toolkit_header_is_shadowed(backend, tmp_path):
     (tmp_path / "cuda" / "std").mkdir(parents=True)
     source = "#include <cuda/std/climits>\n__global__ void NAME() {}"

@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 import os
+import re
 import time
 
 import pytest
@@ -63,3 +64,16 @@ def test_headers_with_a_byte_order_mark(nvrtc, tmp_path):
         (tmp_path / name).write_text(text, encoding="utf-8" if name == "c.h" else "utf-8-sig")
     output = compile("#include <a.h>\nC __global__ void k() {}", [f"-I{tmp_path}"])
     assert {path for path, _, _ in output.depends.files} == set(map(str, tmp_path.iterdir()))
+
+
+def test_math_functions_promote_as_with_nvcc(nvrtc, run_nvcc):
+    types = ["bool", "signed char", "short", "int", "unsigned", "long", "float", "double"]
+    calls = [f"{name}(({a}) 1)" for name in ("sin", "sqrt", "fabs", "floor", "tanh") for a in types]
+    calls += [f"{name}(({a}) 1, ({b}) 1)" for name in ("pow", "fmax", "fmod")
+              for a in types for b in types if (name, a, b) != ("pow", "float", "int")]
+    source = "#include <pycuda-complex.hpp>\n" + "".join(
+        f"__global__ void k{n}(decltype({call})) {{}}\n" for n, call in enumerate(calls))
+    theirs = run_nvcc(source, "k.ptx", "--ptx", f"-I{job.INCLUDE_DIR}").read_bytes()
+    signatures = re.findall(rb"\.entry (\w+)", theirs)
+    assert re.findall(rb"\.entry (\w+)", compile(source).data) == signatures
+    assert len(signatures) == len(calls)

@@ -101,6 +101,21 @@ def _arguments(job: Job, folder: str) -> tuple[list[str], dict[str, str]]:
     return arguments, links
 
 
+def _listing_options(job: Job, text: str, toolkit: Toolkit) -> list[str]:
+    """Return the options that write the list of headers to ``kernel.d``."""
+    by_nvcc = ["-MD", "-MF", "kernel.d"]
+    host = toolkit.host_compiler or ""
+    if not re.search(r"(gcc|g\+\+)[-.\d]*$", host) or "clang" in os.path.realpath(host):
+        return by_nvcc
+    # Otherwise the list has a system header's target, in place of a symlink to it.
+    exact = "-Xcompiler=-fno-canonical-system-headers"
+    # nvcc makes the list in a second pass of the preprocessor, which large headers make slow.
+    # gcc makes it on the side, but only for the last of a fatbin's architectures.
+    if jobs.may_include(text) and job.output != "fatbin":
+        return [exact, "-Xcompiler=-MD,-MT,make,-MF,kernel.d"]
+    return [exact, *by_nvcc]
+
+
 def _compile(job: Job, toolkit: Toolkit, keep: bool, by_function: set[int]) -> Output:
     probes, variables = _probes(job, by_function)
     # Included, a file finds its neighbours and has its own name in messages.
@@ -110,7 +125,6 @@ def _compile(job: Job, toolkit: Toolkit, keep: bool, by_function: set[int]) -> O
     search_dirs = job.options.include_dirs() + ambient.include_dirs() + [
         folder for name in ("CPATH", "CPLUS_INCLUDE_PATH")
         for folder in os.environ.get(name, "").split(os.pathsep) if os.path.isabs(folder)]
-    # Listing the headers takes a second pass of the preprocessor.
     track = bool(jobs.may_include(text) or search_dirs or toolkit.adds_includes or any(
         given.has("-include", "-Xcompiler") for given in (job.options, ambient)))
 
@@ -123,12 +137,7 @@ def _compile(job: Job, toolkit: Toolkit, keep: bool, by_function: set[int]) -> O
         command += ["-rdc=true"]*job.options.relocatable + ["-dlto"]*job.options.lto
         if job.output == "fatbin" and not any("compress" in argument for argument in arguments):
             command += ["-Xfatbin", "-compress=false"]
-        if track and recordable:
-            command += ["-MD", "-MF", "kernel.d"]
-            if re.search(r"(gcc|g\+\+)[-.\d]*$", toolkit.host_compiler or "") and (
-                    "clang" not in os.path.realpath(toolkit.host_compiler or "")):
-                # Otherwise the list has a system header's target, in place of a symlink to it.
-                command += ["-Xcompiler", "-fno-canonical-system-headers"]
+        command += _listing_options(job, text, toolkit) if track and recordable else []
         command += ["--keep"]*keep + ["kernel.cu"]
 
         start = time.time_ns()
@@ -171,7 +180,8 @@ def _real_names(text: str, links: dict[str, str]) -> str:
 
 
 def read_dependency_file(text: str) -> list[str]:
-    """Return the paths in the make rule that nvcc writes, which has one on each line."""
-    lines = text.partition(" : ")[2].partition("\n\n")[0].split("\n")
-    paths = [line.strip().removesuffix(" \\").replace("\\ ", " ") for line in lines]
-    return [path for path in paths if path]
+    """Return the paths in a make rule. gcc escapes more than spaces, and nvcc does not."""
+    rule = re.sub(r"\\\r?\n", " ", text).partition("\n")[0].partition(": ")[2]
+    if text.startswith("make:"):
+        rule = rule.replace("$$", "$").replace("\\#", "#")
+    return [path.replace("\\ ", " ") for path in re.findall(r"(?:\\ |[^ \r])+", rule)]
