@@ -43,3 +43,9 @@ def test_opaque_code_may_use_any_variable(run_nvcc, cache_dir):
     library = run_nvcc(SECOND, "second.o", "-dc")
     assert "theirs" in writable("pure(1)", library, cache_dir)
     assert writable("1", library, cache_dir) == []
+
+
+def test_constants_of_cccl_are_not_the_modules(backend, cache_dir):
+    made = request.make("#include <cub/block/block_reduce.cuh>\n__device__ int mine;", arch="sm_90")
+    found = build.build(made).names
+    assert [name.readable for name in found if name.kind == "variable"] == ["mine"]

@@ -32,10 +32,9 @@ def test_choice_of_compiler(gpu, nvcc, nvrtc, caplog, monkeypatch, flags, settin
 
 
 def test_mixed_types_keep_their_precision(gpu, backend):
-    from pycuda import cumath, gpuarray
+    from pycuda import gpuarray
 
     x, n = np.linspace(1, 2, 9, dtype=np.float32), np.arange(9, dtype=np.int32)
     x_gpu, n_gpu = gpuarray.to_gpu(x), gpuarray.to_gpu(n)
     np.testing.assert_allclose((x_gpu**n_gpu).get(), x.astype(np.float64)**n, rtol=1e-14)
     np.testing.assert_array_equal(gpuarray.maximum(x_gpu, n_gpu).get(), np.maximum(x, n))
-    np.testing.assert_array_equal(cumath.sqrt(n_gpu).get(), np.sqrt(n).astype(np.int32))

@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from pycuda._jit.linker import Linker, Outcome, Task
     from pycuda._jit.symbols import Symbol
 
-_FROM_RUNTIME = re.compile(r"(__)?cuda[A-Z]")
 _TRY_ANOTHER = re.compile(
     r"newer than toolkit|Unsupported \.version|unsupported (ptx|toolchain)|elfLink nvvm error"
     r"|bad input|library load error|(unknown|unrecognized|unsupported).{0,20}arch|does not take",
@@ -53,14 +52,14 @@ def link(task: Task, candidates: Iterable[Linker], runtime: Callable[[], Code]) 
 
     defined = {symbol.name for table in tables for symbol in table if symbol.linkage != "undefined"}
     needed = {name for table in tables for name in symbols.needed(table)} - defined
-    if any(map(_FROM_RUNTIME.match, needed)):
+    if any(map(symbols.FROM_RUNTIME.match, needed)):
         task = task._replace(inputs=(*given, runtime()))
 
     for linker in linkers.choose(task, candidates):
         outcome = _run(linker, task)
         # Whether opaque code needs the runtime shows only now.
         if task.inputs is given and any(
-                _FROM_RUNTIME.match(name) for name, _ in diagnostics.undefined(outcome.log)):
+                symbols.FROM_RUNTIME.match(name) for name, _ in diagnostics.undefined(outcome.log)):
             task = task._replace(inputs=(*given, runtime()))
             outcome = _run(linker, task)
         if outcome.image or not _TRY_ANOTHER.search(outcome.log):

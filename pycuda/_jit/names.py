@@ -24,6 +24,9 @@ _OPERATORS = {*"+-*/%&|^~!=?:,.<>", "::", "<<", "<=", "->"}
 _NOT_THE_USERS = re.compile(
     rf"[$.]|{PROBE_PREFIX}|__nv_static_\w*_cuda_device_runtime_|__cudart_|cudartError|__CNPRT_"
     r"|__nv_reservedSMEM|__const_?\$|__unnamed_\d|_ZT[VIS]")
+# CCCL's constants, by its versioned namespaces. NVRTC leaves hundreds of them in an image.
+_FROM_CCCL = re.compile(
+    r"_ZN(\d+_INTERNAL_\w+?)?(4cuda(\d+[a-z_]+)*3__\d|(3cub|6thrust)\d+\w+?_SM_\d)")
 _LEAD = re.compile(r"^\s*(void\s+|&)")
 _LITERAL_TYPE = re.compile(
     r"(?<=\d)(?<![A-Za-z_]\d)[ul]+(?=[,>])|\((?:(?:un)?signed )?(?:char|short)\)(?=-?\d)")
@@ -39,12 +42,14 @@ def catalog(symbols: Iterable[Symbol]) -> list[Named]:
     """Return the kernels and variables that users may ask for."""
     return [Named(symbol.name, demangle.readable(symbol.name), symbol.kind) for symbol in symbols
             if symbol.kind != "function" and symbol.linkage != "undefined"
-            and not is_generated(symbol.name)]
+            and is_users(symbol.name, symbol.kind)]
 
 
-def is_generated(symbol: str) -> bool:
-    """Whether the compiler, the device runtime or this package made the symbol."""
-    return any(map(_NOT_THE_USERS.match, [symbol, demangle.without_unit(symbol)]))
+def is_users(symbol: str, kind: str) -> bool:
+    """Whether it is from none of the compiler, its libraries and this package."""
+    plain = demangle.without_unit(symbol)
+    return not (_NOT_THE_USERS.match(symbol) or _NOT_THE_USERS.match(plain)
+                or (kind == "variable" and _FROM_CCCL.match(plain)))
 
 
 def kernels(names: Iterable[Named]) -> dict[str, str]:

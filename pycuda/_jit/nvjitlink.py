@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 from pycuda._jit import libnvjitlink, linker, process
 from pycuda._jit.linker import Linker, Outcome
-from pycuda._jit.options import split_list
 
 
 if TYPE_CHECKING:
@@ -28,8 +27,7 @@ def _run(path: str, version: Version, task: Task) -> Outcome:
     options = [f"-arch={task.arch}", *["-no-cache"]*(version >= (12, 9))]
     options += ["-g", "-O0"]*given.has("-G") + ["-lineinfo"]*given.has("-lineinfo")
     options += [f"-maxrregcount={count}" for count in given.values("-maxrregcount")[-1:]]
-    options += [f"-Xptxas={word}" for value in given.values("-Xptxas")
-                for item in split_list(value) for word in item.split()]
+    options += [f"-Xptxas={word}" for word in given.passed_on("-Xptxas")]
     if task.lto:
         options += ["-lto", *(f"-{name.replace('fmad', 'fma')}={value}"
                               for name, value in linker.math_settings(given).items())]

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from pycuda._jit import code as compiled, elf, fatbin, linker, locate, process
 from pycuda._jit.linker import Linker, Outcome
-from pycuda._jit.options import Options, split_list
+from pycuda._jit.options import Options
 
 
 if TYPE_CHECKING:
@@ -62,8 +62,7 @@ def _options(toolkit: Toolkit, task: Task, folder: str) -> list[str]:
             nvvm = link
         options += ["-dlto", "-nvvmpath",
                     re.sub(r"[/\\](lib64|bin)([/\\]x64)?[/\\][^/\\]+$", "", nvvm)]
-    return options + [word for value in given.values("-Xnvlink")
-                      for item in split_list(value) for word in item.split()]
+    return options + given.passed_on("-Xnvlink")
 
 
 def _run(toolkit: Toolkit, task: Task) -> Outcome:

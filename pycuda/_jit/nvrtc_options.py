@@ -5,7 +5,7 @@ import re
 from typing import TYPE_CHECKING
 
 from pycuda._errors import InputError
-from pycuda._jit.options import split_list
+from pycuda._jit.options import split_list, split_passed_on
 
 
 if TYPE_CHECKING:
@@ -33,19 +33,19 @@ def translate(options: Options) -> list[str]:
     """Return all but the include path. Refuse an option that NVRTC has nothing like."""
     translated = []
     for name, value in options.flags:
-        items = split_list(value or "")
+        words = split_passed_on(value or "")
         if name in _SAME:
             translated.append(name if value is None else f"{name}={value}")
         elif name in ("-D", "-U"):
-            translated += [name + item for item in items]
+            translated += [name + item for item in split_list(value or "")]
         elif name == "-include":
             translated.append(f"--pre-include={value}")
         elif name in ("-Xptxas", "-Xcudafe"):
-            translated += [f"{name}={word}" for item in items for word in item.split()]
+            translated += [f"{name}={word}" for word in words]
         elif name in _RENAMED:
             translated.append(_RENAMED[name])
         elif not (name in (*_WITHOUT_EFFECT, "-I", "-isystem") or (name == "-Xcompiler" and all(
-                _HOST_ONLY.fullmatch(word) for item in items for word in item.split()))):
+                _HOST_ONLY.fullmatch(word) for word in words))):
             raise InputError(f"NVRTC has nothing like the option {name} {value or ''}".rstrip()
                              + ". Remove it, or pass backend='nvcc'.")
     return translated + ["-rdc=true"]*options.relocatable + ["-dlto"]*options.lto

@@ -55,11 +55,15 @@ class Options(NamedTuple):
     def values(self, *names: str) -> list[str]:
         return [value for name, value in self.flags if name in names and value is not None]
 
+    def passed_on(self, name: str) -> list[str]:
+        """Return the single words that an option such as ``-Xptxas`` passes to another program."""
+        return [word for value in self.values(name) for word in split_passed_on(value)]
+
     def has(self, *names: str) -> bool:
         return any(name in names for name, _ in self.flags)
 
     def include_dirs(self) -> list[str]:
-        for_host = " ".join(self.values("-Xcompiler")).replace(",", " ")
+        for_host = " ".join(self.passed_on("-Xcompiler"))
         return self.values("-I", "-isystem") + re.findall(
             r"(?<!\S)-(?:I|isystem|iquote|idirafter) *(\S+)", for_host)
 
@@ -68,6 +72,10 @@ def split_list(value: str) -> list[str]:
     """Split as nvcc does: at commas that are neither quoted nor escaped."""
     items = re.findall(r'(?:\\.|"[^"]*"|[^,])+', value)
     return [item.replace("\\,", ",").replace('\\"', '"') for item in items]
+
+
+def split_passed_on(value: str) -> list[str]:
+    return [word for item in split_list(value) for word in item.split()]
 
 
 def split_paths(value: str) -> list[str]:

@@ -26,8 +26,6 @@ if TYPE_CHECKING:
 #: A symbol, with the number of its unit if it is local to that.
 Node = tuple[str, "int | None"]
 
-# CCCL's tags and function objects, by its versioned namespaces.
-_EMPTY_OBJECT = re.compile(r"cuda::(\w+::)*__\d::|(thrust|cub)::\w+_SM_\w+::")
 _IS_CONST = """
 template <class T> struct pycuda_const { enum { value = 0 }; };
 template <class T> struct pycuda_const<const T> { enum { value = 1 }; };
@@ -36,8 +34,7 @@ template <class T> struct pycuda_const<const T> { enum { value = 1 }; };
 
 def writable_variables(request: Request, instance: Result) -> list[str]:
     """Name those that the last of the *request*'s name expressions can reach."""
-    candidates = [name.readable for name in instance.names or []
-                  if name.kind == "variable" and not _EMPTY_OBJECT.match(name.readable)]
+    candidates = [name.readable for name in instance.names or [] if name.kind == "variable"]
     if not candidates:
         return []
 
@@ -56,16 +53,16 @@ def writable_variables(request: Request, instance: Result) -> list[str]:
 
     kernel = units[0].symbols[request.name_expressions[-1]]
     variables, undefined = _reachable(kernel, cubins)
-    if any(code.kind != "cubin" for code in foreign) and any(
-            not re.match(r"(__)?cuda[A-Z]", name) for name in undefined):
+    if any(code.kind != "cubin" for code in foreign) and not all(
+            map(symbols.FROM_RUNTIME.match, undefined)):
         return candidates  # it calls code that cannot be read, and that may use any
 
     own = demangle.readable(kernel) + "::"  # its static locals exist nowhere else
     used = [(demangle.readable(symbol), number) for symbol, number in variables
-            if not names.is_generated(symbol)]
+            if names.is_users(symbol, "variable")]
     return sorted({
         name for name, number in used
-        if not (_EMPTY_OBJECT.match(name) or own in name)
+        if own not in name
         and not (number < len(jobs) and _is_const(name, builder, jobs[number], units[number]))})
 
 

@@ -25,6 +25,8 @@ _PTX_DECLARATION = re.compile(
     rb"(?:\s*(?:\.\w+|\((?:[^(){};]|\([^(){};]*\))*\)|\d+\b)){0,8}\s*([A-Za-z_$%][\w$]*)(?![\w$])"
     rb"(?:\s*=\s*(?:generic\()?([A-Za-z_$][\w$]*))?")
 
+#: The names that the device runtime, cudadevrt, supplies.
+FROM_RUNTIME = re.compile(r"(__)?cuda[A-Z]")
 # The driver supplies these when it loads an image.
 _FROM_DRIVER = re.compile(
     r"vprintf|malloc|free|__assertfail|__profile|cnp[A-Z].*|__cuda_syscall.*|__U[DF]T.*|\.nv\..*")
