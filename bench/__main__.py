@@ -95,9 +95,11 @@ def main() -> None:
         program = ("import time; start = time.perf_counter(); import pycuda.compiler\n"
                    "print('{\"ms\": %f}' % ((time.perf_counter() - start)*1e3))")
         with tempfile.TemporaryDirectory() as folder:
-            for contender in [FORK[1], *["2026.1"]*bool(args.baseline)]:
-                env = environment(contender, folder, args.baseline)
-                report("import", contender, [run("-c", program, env=env) or {} for _ in range(15)])
+            contenders = [FORK[1], *["2026.1"]*bool(args.baseline)]
+            rounds = [[run("-c", program, env=environment(name, folder, args.baseline)) or {}
+                       for name in contenders] for _ in range(21)]
+        for index, contender in enumerate(contenders):
+            report("import", contender, [each[index] for each in rounds])
     for count in (2_000, 20_000) if re.search(args.only, "entries") else ():
         report(f"{count} entries", "fork", [cache_scaling.measure(count)])
     if args.chart:

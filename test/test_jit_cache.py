@@ -8,6 +8,7 @@ import sys
 import time
 from pathlib import Path
 
+import platformdirs
 import pytest
 
 from pycuda._errors import InputError
@@ -84,6 +85,7 @@ class TestOnLinux:
         monkeypatch.setenv("XDG_CACHE_HOME", str(cache_dir))
         store = cache.Cache(cache.configured_root(None))
         store.write(KEY, 1)
+        assert cache.default_root() == platformdirs.user_cache_dir("pycuda", "pycuda")
         assert os.stat(store.folder).st_mode & 0o777 == 0o700
         monkeypatch.setattr(os, "geteuid", lambda: 54321)
         with pytest.warns(UserWarning, match="another user"):

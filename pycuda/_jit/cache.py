@@ -17,8 +17,6 @@ import warnings
 import zlib
 from typing import TYPE_CHECKING, Any
 
-import platformdirs
-
 from pycuda._errors import InputError
 from pycuda._jit import lock
 
@@ -50,6 +48,12 @@ def _digest(data: bytes) -> str:
 
 
 def default_root() -> str:
+    if sys.platform == "linux":  # as platformdirs has it, which takes longer to import than a hit
+        base = os.environ.get("XDG_CACHE_HOME", "").strip()
+        return os.path.abspath(os.path.join(base or os.path.expanduser("~/.cache"), "pycuda"))
+
+    import platformdirs
+
     return platformdirs.user_cache_dir("pycuda", "pycuda")
 
 

@@ -8,17 +8,7 @@ import time
 from typing import TYPE_CHECKING
 
 from pycuda._errors import CompileError, InputError
-from pycuda._jit import (
-    cache,
-    depends,
-    job as jobs,
-    libnvrtc,
-    names,
-    nvrtc_options,
-    overlay,
-    pch,
-    process,
-)
+from pycuda._jit import cache, depends, job as jobs, names, nvrtc_options, overlay, pch, process
 from pycuda._jit.job import Output
 from pycuda._jit.options import absolute
 
@@ -36,7 +26,7 @@ _LAST_HEADER = "__nv_name_map"
 
 # What -minimal leaves out, to save a fifth of a small compile.
 _BEYOND_MINIMAL = re.compile(
-    r"(?<!py)cuda|(?<!__)CUDA|tex|surf|<<<|include(?!\s*<pycuda-complex\.hpp>)")
+    r"(?<!py)cuda|(?<!__)CUDA|tex|surf|<<<|include(?!\s*<(pycuda-complex\.hpp|math\.h)>)")
 
 
 def compile(job: Job, toolkit: Toolkit, keep: bool) -> Output:
@@ -53,8 +43,9 @@ def compile(job: Job, toolkit: Toolkit, keep: bool) -> Output:
         options.append("--no-cache")  # the driver's, for which NVRTC would initialise the driver
     minimal = toolkit.version >= (12, 4) and not _BEYOND_MINIMAL.search(" ".join([text, *options]))
 
+    tiny = minimal and "pycuda-complex" not in text
     precompile = toolkit.version >= (12, 8) and not (
-        keep or job.headers or job.options.has("-include"))
+        tiny or keep or job.headers or job.options.has("-include"))
 
     marked: set[str] = set()
     while True:
@@ -83,6 +74,8 @@ def compile(job: Job, toolkit: Toolkit, keep: bool) -> Output:
 
 def _compile(job: Job, text: str, options: list[str], toolkit: Toolkit, keep: bool, start: int,
              marked: set[str], precompile: bool) -> Output:
+    from pycuda._jit import libnvrtc  # and with it ctypes, which a cache hit does not need
+
     includes = jobs.may_include(text) or job.options.has("-include")
     source = jobs.body(job, text)
     name = job.path or os.path.join(_NOWHERE, "kernel.cu")

@@ -172,6 +172,9 @@ def _inputs(sources: tuple[Any, ...]) -> tuple[Input, ...]:
             if len(text) < 4200 and _FILE_NAME.fullmatch(text.strip()):
                 raise InputError(f"{text!r} looks like a file's name, but a str is source text. "
                                  f"Pass pathlib.Path({text.strip()!r}) to use the file.")
+            if _own_kernel.get() and "pycuda::" not in text:
+                # The generators always include it, and it takes as long as the rest together.
+                text = text.replace("#include <pycuda-complex.hpp>", "#include <math.h>")
             inputs.append(Input(label if len(sources) > 1 else "kernel.cu", text=text))
     return tuple(inputs)
 

@@ -10,7 +10,7 @@ import re
 import shutil
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from pycuda._jit import cache, libnvrtc, locate, process
+from pycuda._jit import cache, locate, process
 
 
 if TYPE_CHECKING:
@@ -177,6 +177,8 @@ def nvrtc(driver: Version | None, store: cache.Cache) -> Toolkit | None:
 
 
 def _ask_nvrtc(path: str, major: int) -> tuple[Toolkit, list[str]]:
+    from pycuda._jit import libnvrtc  # and with it ctypes, which a cache hit does not need
+
     try:
         library = libnvrtc.load(path)
     except OSError as error:
