@@ -28,12 +28,18 @@ def _digest(series: list[Patch]) -> str:
     return hashlib.sha256(repr(series).encode()).hexdigest()
 
 
+def _mark_synced() -> None:
+    # Both, because another version of git may write the same change as another diff.
+    _SYNCED.write_text(f"{_digest(_commits())} {_digest(patches.load())}")
+
+
 def _uncommitted() -> bool:
     return bool(git.git(TREE, "status", "--porcelain")) or any(TREE.glob(".git/rebase-*"))
 
 
 def has_unsaved_work() -> bool:
-    return _SYNCED.exists() and (_uncommitted() or _digest(_commits()) != _SYNCED.read_text())
+    return _SYNCED.exists() and (
+        _uncommitted() or _digest(_commits()) not in _SYNCED.read_text())
 
 
 def assemble(force: bool = False) -> None:
@@ -47,7 +53,7 @@ def assemble(force: bool = False) -> None:
     for patch in patches.load():
         changed = patches.apply(patch, files)
         git.commit(TREE, {path: files[path] for path in changed}, patch.message)
-    _SYNCED.write_text(_digest(_commits()))
+    _mark_synced()
     _link_our_files()
 
 
@@ -72,7 +78,7 @@ def refresh() -> None:
         raise ToolError(f"{TREE} does not exist. Run 'assemble' first.")
     if _uncommitted():
         raise ToolError(f"{TREE} has uncommitted changes or an unfinished rebase.")
-    if _digest(patches.load()) != _SYNCED.read_text():
+    if _digest(patches.load()) not in _SYNCED.read_text():
         raise ToolError(f"patches/ changed since {TREE} was assembled, and a refresh would undo "
                         "that. Save your commits with 'git format-patch', and assemble again.")
     series = _commits()
@@ -80,7 +86,7 @@ def refresh() -> None:
     for patch in series:
         patches.apply(patch, files)
     patches.save(series)
-    _SYNCED.write_text(_digest(series))
+    _mark_synced()
     _link_our_files()
 
 
