@@ -2,6 +2,7 @@
 from __future__ import annotations
 
 import functools
+import re
 import sys
 from typing import TYPE_CHECKING
 
@@ -36,8 +37,9 @@ def _run(path: str, version: Version, task: Task) -> Outcome:
     if task.lto and "Undefined reference" in outcome.log:
         # LTO drops a function that only inputs without LTO-IR call, unless it is told not to.
         again = _link(path, [*options, "-Xnvvm=--force-device-c"], task)
-        return again if again.image else outcome
-    return outcome
+        outcome = again if again.image else outcome
+    # Newer releases report their progress, which would reach users as a warning.
+    return outcome._replace(log=re.sub(r"(?m)^INFO: .*\n?", "", outcome.log))
 
 
 def _link(path: str, options: list[str], task: Task) -> Outcome:
