@@ -36,14 +36,16 @@ _ABANDONED = 3600  # seconds, after which a lock or a partial entry has no livin
 _LEDGER = "0"*40 + ".size"
 _BLOCK = 1024
 
+_as_text = json.JSONEncoder(
+    default=lambda data: {"bytes": digest(data)}, check_circular=False).encode
+
 
 def key(*parts: object) -> str:
     """Return a digest of nested tuples, lists and plain values, where each boundary counts."""
-    text = json.dumps([FORMAT, parts], default=lambda data: {"bytes": _digest(data)})
-    return _digest(text.encode())
+    return digest(_as_text([FORMAT, parts]).encode())
 
 
-def _digest(data: bytes) -> str:
+def digest(data: bytes) -> str:
     return hashlib.blake2b(data, digest_size=20).hexdigest()
 
 

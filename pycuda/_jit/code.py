@@ -38,6 +38,10 @@ class Code(NamedTuple):
     #: The oldest CUDA version that can take it, as far as it says.
     toolkit: Version = (0, 0)
 
+    @property
+    def arch_names(self) -> str:
+        return ", ".join(dict.fromkeys(str(arch) for _, arch in self.pieces))
+
 
 def identify(data: bytes, label: str) -> Code:
     """Check *data*, and raise :exc:`InputError` if it is not whole compiled code."""

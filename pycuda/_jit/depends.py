@@ -117,13 +117,14 @@ def _is_recent(status: os.stat_result, start: int) -> bool:
     return start - coarseness <= changed <= time.time_ns() + _CLOCK_SKEW
 
 
-def _scan(text: bytes, asked: set[str]) -> bool:
+def _scan(text: bytes, asked: set[str], trusted: bool = False) -> bool:
     """Add the headers that *text* asks about. Return whether that is all it depends on."""
-    certain = not (b"__DATE__" in text or b"__TIME" in text) or not _CLOCK_MACRO.search(text)
+    certain = trusted or not (
+        (b"__DATE__" in text or b"__TIME" in text) and _CLOCK_MACRO.search(text))
     if b"has_include" in text or b"HAS_INCLUDE" in text:
         for name in _ASKS.findall(_ALIAS.sub(b"", text.lower().replace(b"\\\n", b""))):
             asked.add(os.fsdecode(name))
-            certain = certain and bool(name)  # a macro may stand for any name
+            certain = certain and (trusted or bool(name))  # a macro may stand for any name
     return certain
 
 
@@ -159,7 +160,7 @@ def of_compile(texts: Iterable[bytes], headers: Iterable[str], search_dirs: Sequ
     trusted = tuple(system_dirs)
     for path in dict.fromkeys(headers):
         content = _content(path)
-        certain.append(_scan(content or b"", asked) or path.startswith(trusted))
+        certain.append(_scan(content or b"", asked, path.startswith(trusted)))
         files.append(_record(path, content, start))
     if not all(certain) or None in files:
         return None
@@ -173,14 +174,13 @@ def of_compile(texts: Iterable[bytes], headers: Iterable[str], search_dirs: Sequ
     roots = {spelling.replace(os.sep, "/").rstrip("/") for folder in search_dirs
              for spelling in (folder, os.path.realpath(folder))}
     roots.update(path.rpartition("/")[0] for path in paths)
+    from_the_top = any(os.path.isabs(name) for name in asked)
     for path in paths:
         at = len(path)
         while (at := path.rfind("/", 0, at)) >= 0:
             if path[:at] in roots:
                 asked.add(path[at + 1:].lower())
-    if any(os.path.isabs(name) for name in asked):
-        roots.add("")
-    folders = _watch(sorted(roots), asked, start)
+    folders = _watch(sorted(roots | {""} if from_the_top else roots), asked, start)
     return folders and Depends(records, (folders,))
 
 
@@ -190,7 +190,7 @@ def _watch(roots: list[str], spellings: set[str], start: int
     names = set()
     for spelling in spellings:
         node = tree
-        for name in re.split(r"[/\\]", spelling):
+        for name in spelling.replace("\\", "/").split("/"):
             if name not in ("", "."):
                 node = node.setdefault(name, {})
                 names.add(name)

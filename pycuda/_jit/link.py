@@ -84,9 +84,9 @@ def _check_inputs(task: Task, tables: list[list[Symbol]]) -> None:
     owners: dict[str, str] = {}
     for code, table in zip(task.inputs, tables, strict=True):
         if code.pieces and not _usable(code, task.arch):
-            archs = ", ".join(dict.fromkeys(str(arch) for _, arch in code.pieces))
-            faults.append(f"{code.label} is for the architecture {archs}, and this link is for "
-                          f"{task.arch}. Rebuild it for {task.arch}, or pass a matching arch.")
+            faults.append(
+                f"{code.label} is for the architecture {code.arch_names}, and this link is for "
+                f"{task.arch}. Rebuild it for {task.arch}, or pass a matching arch.")
         if code.relocatable is False:
             faults.append(f"{code.label} is a finished image, which cannot be linked again. "
                           "Build it with relocatable=True or 'nvcc -dc'.")

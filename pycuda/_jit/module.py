@@ -3,6 +3,7 @@ from __future__ import annotations
 
 import contextlib
 import re
+from collections import Counter
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
@@ -49,9 +50,9 @@ def load(driver: Any, image: bytes, current_gpu: Callable[[], Gpu | None]) -> An
     except Error as error:
         code, gpu = compiled.identify(image, "the image"), current_gpu()
         if gpu and code.pieces and not any(arch.runs_on(gpu.number) for _, arch in code.pieces):
-            archs = ", ".join(dict.fromkeys(str(arch) for _, arch in code.pieces))
-            advice = (f"The image is for {archs}, which this GPU (sm_{gpu.number}) cannot run. "
-                      f"Leave arch out, or name sm_{gpu.number} or a compute_ no higher than that.")
+            advice = (f"The image is for {code.arch_names}, which this GPU (sm_{gpu.number}) "
+                      f"cannot run. Leave arch out, or name sm_{gpu.number} or a compute_ no "
+                      "higher than that.")
         elif gpu and code.toolkit > gpu.driver:
             advice = (f"The image is from CUDA {version_text(code.toolkit)}, and the driver takes "
                       f"up to CUDA {version_text(gpu.driver)}. Update the driver, or build for "
@@ -71,12 +72,13 @@ class Lookup:
         has_source = request and any(given.is_source for given in request.inputs)
         self._request = request if has_source else None
         self._context = driver.Context.get_current()
+        self._counts = Counter(entry.symbol for entry in built.names or [])
         self._answers: dict[str, tuple[Any, str]] = {}
         self._instances: dict[str, tuple[Any, str]] = {}
 
     def check_unique(self, symbol: str) -> None:
         """NVRTC gives the static names of several units one symbol, and the driver picks any."""
-        if sum(entry.symbol == symbol for entry in self._built.names or []) > 1:
+        if self._counts[symbol] > 1:
             raise self._driver.LogicError(
                 f"{demangle.readable(symbol)!r} fits several units, in each of which it is static. "
                 "Give them different names.")

@@ -74,7 +74,7 @@ def compile(job: Job, toolkit: Toolkit, keep: bool) -> Output:
 
 def _compile(job: Job, text: str, options: list[str], toolkit: Toolkit, keep: bool, start: int,
              marked: set[str], precompile: bool) -> Output:
-    from pycuda._jit import libnvrtc  # and with it ctypes, which a cache hit does not need
+    from pycuda._jit import heap, libnvrtc  # and with them ctypes, which a cache hit does not need
 
     includes = jobs.may_include(text) or job.options.has("-include")
     source = jobs.body(job, text)
@@ -103,9 +103,10 @@ def _compile(job: Job, text: str, options: list[str], toolkit: Toolkit, keep: bo
             options = [*options, *(header.options(folder) if header else []), "-Xcudafe=-H",
                        f"-Xcudafe=--error_output={os.path.join(folder, 'kernel.d')}"]
 
-        data, log, symbols = libnvrtc.load(toolkit.path).compile(
-            jobs.encode(source), view + name, options, job.output,
-            [names.address_of(expression) for expression in job.expressions])
+        with heap.huge_pages():
+            data, log, symbols = libnvrtc.load(toolkit.path).compile(
+                jobs.encode(source), view + name, options, job.output,
+                [names.address_of(expression) for expression in job.expressions])
         for prefix in filter(None, [view, os.path.join(folder, "headers", ""), _NOWHERE + os.sep]):
             log = log.replace(prefix, "")
         if not data:
@@ -114,7 +115,7 @@ def _compile(job: Job, text: str, options: list[str], toolkit: Toolkit, keep: bo
             process.write_file(folder, f"kernel.{job.output}", data)
 
         listing = os.fsdecode(process.read_file(folder, "kernel.d")) if includes else _LAST_HEADER
-        listed = [line.strip().removeprefix(view) for line in listing.splitlines()]
+        listed = dict.fromkeys(line.strip().removeprefix(view) for line in listing.splitlines())
         read = None
         if _LAST_HEADER in listed:  # so the list is whole
             read = depends.of_compile(

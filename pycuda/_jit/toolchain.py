@@ -57,18 +57,22 @@ def linkers_key(request: Request, toolkit: Toolkit | None) -> tuple[object, ...]
 
 
 def linkers(request: Request, toolkit: Toolkit | None, task: Task, driver: Any) -> Iterator[Linker]:
-    """Yield the linkers at hand, the most suitable first."""
-    from pycuda._jit import culink, nvjitlink, nvlink  # which a cache hit does not need
-
+    """Yield the linkers at hand, the most suitable first. Each is imported when its turn comes."""
     def from_nvcc() -> Linker | None:
+        from pycuda._jit import nvlink
+
         found = toolkit if toolkit and toolkit.backend == "nvcc" else _nvcc(request)
         return nvlink.describe(found) if found and found.nvlink else None
 
     def from_nvrtc() -> Linker | None:
+        from pycuda._jit import nvjitlink
+
         path = _nvjitlink_path(request)
         return nvjitlink.describe(path) if path else None
 
     def from_driver() -> Linker | None:
+        from pycuda._jit import culink
+
         return culink.describe(driver, request.gpu) if driver and request.gpu else None
 
     nvrtc = (toolkit.backend if toolkit else request.backend) == "nvrtc"

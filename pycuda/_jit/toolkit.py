@@ -58,7 +58,7 @@ def identity(path: str | None) -> str:
         if status.st_size > _SMALL:
             return f"{status.st_size}:{status.st_mtime_ns}"
         with open(path or "", "rb", buffering=0) as file:
-            return cache.key(file.read())
+            return cache.digest(file.read())
     except OSError:
         return ""
 
