@@ -1,13 +1,17 @@
 from __future__ import annotations
 
 import os
+import queue
 import re
+import subprocess
+import sys
+import threading
 import time
 
 import pytest
 
 from pycuda._errors import InputError
-from pycuda._jit import cache, job, nvrtc as backend, nvrtc_options, options, pch, toolkit
+from pycuda._jit import cache, job, listing, nvrtc as backend, nvrtc_options, options, pch, toolkit
 
 
 def compile(text, flags=(), **settings):
@@ -64,6 +68,43 @@ def test_headers_with_a_byte_order_mark(nvrtc, tmp_path):
         (tmp_path / name).write_text(text, encoding="utf-8" if name == "c.h" else "utf-8-sig")
     output = compile("#include <a.h>\nC __global__ void k() {}", [f"-I{tmp_path}"])
     assert {path for path, _, _ in output.depends.files} == set(map(str, tmp_path.iterdir()))
+
+
+def test_headers_are_recorded_once_and_before_the_compile_ends(tmp_path):
+    calls = queue.Queue()
+    watched = listing.Listing(str(tmp_path), lambda paths: calls.put(paths) or "record")
+    path = tmp_path / "kernel.d"
+    with watched.watched():
+        path.write_text("/a.h\n /b.h\n/a.h\n")
+        assert watched.depends() is None
+        path.write_text("/a.h\n /b.h\n/a.h\n__nv_name_map\n")
+        assert calls.get(timeout=30) == ["/a.h", "/b.h"]
+    assert watched.depends() == "record" and calls.empty()
+    assert "pycuda-headers" not in [thread.name for thread in threading.enumerate()]
+
+    path.write_text("/a.h\n__nv_name_map\n/late.h\n")
+    assert watched.depends() == "record" and calls.get_nowait() == ["/a.h", "/late.h"]
+
+
+@pytest.mark.skipif(not os.path.isdir("/sys/kernel/mm/transparent_hugepage"),
+                    reason="needs a kernel with huge pages")
+def test_small_allocations_get_huge_pages_and_the_room_is_given_back():
+    subprocess.run([sys.executable, "-c", """if True:
+        import ctypes, re
+        from pycuda._jit import heap
+
+        def advised():
+            areas = re.findall(r"(?ms)^(\\w+)-(\\w+) .*?^VmFlags:([^\\n]*)",
+                               open("/proc/self/smaps").read())
+            return [range(int(a, 16), int(b, 16)) for a, b, flags in areas if " hg" in flags]
+
+        for _ in range(20):
+            with heap.huge_pages():
+                blocks = [bytearray(100_000) for _ in range(1000)]
+                address = ctypes.addressof(ctypes.c_char.from_buffer(blocks[-1]))
+                assert any(address in area for area in advised())
+                del blocks
+        assert sum(map(len, advised())) < 400 << 20"""], check=True)
 
 
 def test_math_functions_promote_as_with_nvcc(nvrtc, run_nvcc):

@@ -10,10 +10,12 @@ from typing import TYPE_CHECKING
 from pycuda._errors import CompileError, InputError
 from pycuda._jit import cache, depends, job as jobs, names, nvrtc_options, overlay, pch, process
 from pycuda._jit.job import Output
+from pycuda._jit.listing import Listing
 from pycuda._jit.options import absolute
 
 
 if TYPE_CHECKING:
+    from pycuda._jit.depends import Depends
     from pycuda._jit.job import Job
     from pycuda._jit.toolkit import Toolkit
 
@@ -22,7 +24,6 @@ _C_HEADERS = os.path.join(jobs.INCLUDE_DIR, "nvrtc")
 
 # NVRTC looks for "x.h" beside the source, which for a bare name would be the working directory.
 _NOWHERE = os.path.abspath(os.path.join(os.sep, "pycuda-source"))
-_LAST_HEADER = "__nv_name_map"
 
 # What -minimal leaves out, to save a fifth of a small compile.
 _BEYOND_MINIMAL = re.compile(
@@ -88,7 +89,14 @@ def _compile(job: Job, text: str, options: list[str], toolkit: Toolkit, keep: bo
         if keep and not job.path:
             name = process.write_file(folder, "kernel.cu", jobs.encode(source))
 
-        view, header = "", None
+        def record(listed: list[str]) -> Depends | None:
+            paths = [job.path, *(path.removeprefix(view) for path in listed)]
+            return depends.of_compile(
+                jobs.in_memory(job),
+                [absolute(path) for path in paths if path and not path.startswith(folder + os.sep)],
+                search_dirs, system_dirs, start)
+
+        view, header, listing = "", None, Listing(folder, record)
         if marked:
             view = os.path.join(folder, "view")
             overlay.create(view, marked)
@@ -99,11 +107,9 @@ def _compile(job: Job, text: str, options: list[str], toolkit: Toolkit, keep: bo
             if precompile:
                 header = stack.enter_context(pch.for_source(
                     source, (toolkit.path, options, name), again="template" in text))
-            # The front end lists the headers at no cost. The time trace takes a tenth longer.
-            options = [*options, *(header.options(folder) if header else []), "-Xcudafe=-H",
-                       f"-Xcudafe=--error_output={os.path.join(folder, 'kernel.d')}"]
+            options = [*options, *(header.options(folder) if header else []), *listing.options()]
 
-        with heap.huge_pages():
+        with heap.huge_pages(), listing.watched() if includes else contextlib.nullcontext():
             data, log, symbols = libnvrtc.load(toolkit.path).compile(
                 jobs.encode(source), view + name, options, job.output,
                 [names.address_of(expression) for expression in job.expressions])
@@ -114,14 +120,6 @@ def _compile(job: Job, text: str, options: list[str], toolkit: Toolkit, keep: bo
         if keep:
             process.write_file(folder, f"kernel.{job.output}", data)
 
-        listing = os.fsdecode(process.read_file(folder, "kernel.d")) if includes else _LAST_HEADER
-        listed = dict.fromkeys(line.strip().removeprefix(view) for line in listing.splitlines())
-        read = None
-        if _LAST_HEADER in listed:  # so the list is whole
-            read = depends.of_compile(
-                jobs.in_memory(job),
-                [absolute(path) for path in [job.path, *listed]
-                 if path and not path.startswith((folder + os.sep, "__nv_"))],
-                search_dirs, system_dirs, start)
+        read = listing.depends() if includes else record([])
         return Output(data, log, dict(zip(job.expressions, symbols, strict=True)),
                       header.after(folder, read) if header else read)
