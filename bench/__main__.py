@@ -12,23 +12,24 @@ import tempfile
 from collections import defaultdict
 from pathlib import Path
 
-from bench import cache_scaling, chart
+from bench import cache_scaling, chart, targets
 from bench.contenders import CONTENDERS
+from bench.targets import FORK
 
 
-FORK = ["fork, NVRTC", "fork, nvcc"]
 LINKING = [*FORK, "2026.1", "cuda.core"]
 
-#: The tasks of a group run in order, and share a cache that starts empty.
-GROUPS: list[list[tuple[str, list[str]]]] = [
-    *([(f"cold {name}", [*CONTENDERS]), (f"warm {name}", [*CONTENDERS]),
-       (f"floor {name}", FORK[1:])]
+#: The tasks of a group run in order, and share a cache that starts empty. Its number is the
+#: most rounds that it is worth.
+GROUPS: list[tuple[int, list[tuple[str, list[str]]]]] = [
+    *((sys.maxsize, [(f"cold {name}", [*CONTENDERS]), (f"warm {name}", [*CONTENDERS]),
+                  (f"floor {name}", FORK)])
       for name in ("saxpy", "nested", "headers")),
-    [("cold project", LINKING), ("warm project", LINKING), ("floor project", FORK[1:]),
-     ("one edit", FORK), ("one unit", FORK)],
-    [("first arrays", ["fork, NVRTC", "2026.1", "CuPy"])]]
-ONCE = [[("further instance", [*FORK, "CuPy"])], [("160 units", FORK)], [("hot loop", FORK)],
-        [("1000 modules", FORK[:1])]]
+    (3, [("cold project", LINKING), *[("warm project", LINKING)]*2, ("floor project", FORK[1:]),
+         ("one edit", FORK), ("one unit", FORK)]),
+    (sys.maxsize, [("first arrays", ["fork, NVRTC", "2026.1", "CuPy"])]),
+    (1, [("further instance", [*FORK, "CuPy"])]), (1, [("160 units", FORK)]),
+    (1, [("hot loop", FORK)]), (1, [("1000 modules", FORK[:1])])]
 
 
 def environment(contender: str, folder: str, baseline: Path | None) -> dict[str, str]:
@@ -59,7 +60,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
     parser.add_argument("--baseline", type=lambda path: Path(path).resolve(), metavar="DIR",
                         help="from 'pip install --no-deps --target DIR pycuda==2026.1'")
-    parser.add_argument("--repeat", type=int, default=3, help="processes for each median")
+    parser.add_argument("--repeat", type=int, default=7, help="the most rounds for a median")
     parser.add_argument("--only", default="", metavar="REGEX", help="groups of tasks to run")
     parser.add_argument("--chart", type=Path, metavar="FILE.svg")
     args = parser.parse_args()
@@ -69,27 +70,32 @@ def main() -> None:
     def report(task: str, contender: str, samples: list[dict[str, float]]) -> None:
         medians = {unit: statistics.median(each[unit] for each in samples) for unit in samples[0]}
         results[task][contender] = medians
+        times = [each["ms"] for each in samples if "ms" in each]
         print(f"{task:18}{contender:14}"
               + "".join(f"{value:10.{2 if value < 100 else 0}f} {unit}"
-                        for unit, value in medians.items()),
+                        for unit, value in medians.items())
+              + (f"   ({min(times):.1f} to {max(times):.1f} ms)" if len(times) > 1 else ""),
               flush=True)
 
-    for group in [*GROUPS, *ONCE]:
+    for most, group in GROUPS:
         if not re.search(args.only, group[0][0]):
             continue
-        samples = defaultdict(list)
-        tasks = [(task, contender) for task, contenders in group for contender in contenders
-                 if args.baseline or contender != "2026.1"]
+        samples: dict[tuple[str, str], list[dict[str, float]]] = {
+            (task, name): [] for task, names in group for name in names
+            if args.baseline or name != "2026.1"}
         with tempfile.TemporaryDirectory() as folder:
-            for salt in range(1, 1 + (args.repeat if group in GROUPS else 1)):
-                for task, contender in tasks:
+            for salt in range(1, 1 + min(args.repeat, most)):
+                # Every other round goes backwards, so that no contender is always the first.
+                for task, contender in [(task, name) for task, names in group
+                                        for name in names[::(-1)**salt] if (task, name) in samples]:
                     # "Cold" is a new source. Only "first" has an empty cache every time.
                     own = os.path.join(folder, contender + str(salt)*task.startswith("first"))
                     if result := run("-m", "bench.measure", contender, task, str(salt),
                                      env=environment(contender, own, args.baseline)):
                         samples[task, contender].append(result)
         for (task, contender), taken in samples.items():
-            report(task, contender, taken)
+            if taken:
+                report(task, contender, taken)
 
     if re.search(args.only, "import"):
         program = ("import time; start = time.perf_counter(); import pycuda.compiler\n"
@@ -102,6 +108,7 @@ def main() -> None:
             report("import", contender, [each[index] for each in rounds])
     for count in (2_000, 20_000) if re.search(args.only, "entries") else ():
         report(f"{count} entries", "fork", [cache_scaling.measure(count)])
+    print("", *targets.verdicts(results), sep="\n")
     if args.chart:
         args.chart.write_text(chart.draw(results), encoding="utf-8")
 

@@ -68,10 +68,13 @@ def linked_speed(library: Any) -> dict[str, float]:
         source in [("whole", ["\n".join(sources)]), ("linked", sources), ("LTO", sources)]}
     y = driver.to_device(np.zeros(1 << 22, np.float32))
     times: dict[str, list[float]] = {name: [] for name in kernels}
+    arguments = y, np.float32(0.5), np.int32(10_000)
+    shape = {"block": (256, 1, 1), "grid": (1 << 14, 1)}
     for _ in range(21):
         for name, kernel in kernels.items():
+            kernel(*arguments, **shape)  # keeps the GPU busy while Python launches the timed one
             start = driver.Event().record()
-            kernel(y, np.float32(0.5), np.int32(10_000), block=(256, 1, 1), grid=(1 << 14, 1))
+            kernel(*arguments, **shape)
             times[name].append(driver.Event().record().synchronize().time_since(start))
             np.testing.assert_allclose(driver.from_device(y, 4, np.float32), 1.5)
     return {f"{name} ms": statistics.median(values) for name, values in times.items()}
