@@ -1,5 +1,7 @@
 from __future__ import annotations
 
+import os
+
 import pytest
 
 from pycuda._jit import cache, locate, toolkit
@@ -18,6 +20,19 @@ def test_nvcc_is_asked_once_until_it_changes(wrap_nvcc, cache_dir, tmp_path, mon
     assert toolkit.nvcc(script, [], store) == first and not log.exists()
     changed = toolkit.nvcc(wrap_nvcc('set -- -include stdint.h "$@"'), [], store)
     assert changed.fingerprint != first.fingerprint and changed.adds_includes
+
+
+def test_host_compiler_from_the_environment_follows_the_path(nvcc, tmp_path, monkeypatch):
+    store, search_path = cache.Cache(None), os.environ["PATH"]
+    usual = toolkit.nvcc(nvcc, [], store)
+    real_nvcc = os.path.join(os.path.dirname(usual.nvlink), "nvcc")
+    monkeypatch.setenv("NVCC_PREPEND_FLAGS", "-ccbin=own-g++")
+    for folder in (tmp_path / "one", tmp_path / "other"):
+        folder.mkdir()
+        (folder / "own-g++").write_text(f'#!/bin/sh\nexec "{usual.host_compiler}" "$@"\n')
+        (folder / "own-g++").chmod(0o755)
+        monkeypatch.setenv("PATH", f"{folder}{os.pathsep}{search_path}")
+        assert toolkit.nvcc(real_nvcc, [], store).host_compiler == str(folder / "own-g++")
 
 
 def test_nvrtc(nvrtc, cache_dir):

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from pycuda import compiler
+from pycuda._jit.request import own_kernels
 
 
 @pytest.mark.parametrize(("flags", "setting", "expected"), [
@@ -38,3 +39,13 @@ def test_mixed_types_keep_their_precision(gpu, backend):
     x_gpu, n_gpu = gpuarray.to_gpu(x), gpuarray.to_gpu(n)
     np.testing.assert_allclose((x_gpu**n_gpu).get(), x.astype(np.float64)**n, rtol=1e-14)
     np.testing.assert_array_equal(gpuarray.maximum(x_gpu, n_gpu).get(), np.maximum(x, n))
+
+
+@pytest.mark.parametrize(("ambient", "expected"), [
+    (" -ccbin=g++", "nvrtc"), ("-ccbin g++ -DSIZE=4", "nvcc")])
+def test_flags_in_the_environment(nvcc, nvrtc, caplog, monkeypatch, ambient, expected):
+    caplog.set_level(logging.INFO, "pycuda.compiler")
+    monkeypatch.setenv("NVCC_PREPEND_FLAGS", ambient)
+    with own_kernels():
+        compiler.compile("__global__ void k() {}", arch="sm_90")
+    assert f"compiling kernel.cu with {expected}" in caplog.messages

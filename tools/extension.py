@@ -78,7 +78,8 @@ class BuildExtensions(build_ext):
                 raise ToolError(
                     f"no CUDA toolkit was found ({name} is missing). Put nvcc on the PATH, set "
                     "CUDA_HOME, run 'python configure.py --cuda-root=DIR', or first run "
-                    "'pip install \"cuda-toolkit[nvcc,cudart,cccl,profiler]\"'.")
+                    "'pip install \"cuda-toolkit[nvcc,cudart,cccl,profiler]\"'. With conda, "
+                    "install cuda-nvcc and cuda-profiler-api.")
         return [path for path in found if path]
 
     def _driver_stand_in(self) -> str:

@@ -105,7 +105,7 @@ def _listing_options(job: Job, text: str, toolkit: Toolkit) -> list[str]:
     """Return the options that write the list of headers to ``kernel.d``."""
     by_nvcc = ["-MD", "-MF", "kernel.d"]
     host = toolkit.host_compiler or ""
-    if not re.search(r"(gcc|g\+\+)[-.\d]*$", host) or "clang" in os.path.realpath(host):
+    if not re.search(r"(gcc|g\+\+|gnu-c\+\+)[-.\d]*$", host) or "clang" in os.path.realpath(host):
         return by_nvcc
     # Otherwise the list has a system header's target, in place of a symlink to it.
     exact = "-Xcompiler=-fno-canonical-system-headers"

@@ -32,7 +32,9 @@ def compiler(request: Request) -> Toolkit:
         raise kits.missing(f"NVRTC was asked for, and was not found. {kits.NVRTC_ADVICE}")
 
     may_choose = request.backend is None and request.nvcc == "nvcc"
-    if may_choose and request.own_kernel and not nvcc.environment_options().flags:
+    # Flags from the environment are meant for nvcc, but conda's only name its host compiler.
+    if may_choose and request.own_kernel and all(
+            name == "-ccbin" for name, _ in nvcc.environment_options().flags):
         found = _nvrtc(request)
         if found and (not request.gpu or found.version[0] <= request.gpu.driver[0]):
             return found

@@ -106,8 +106,10 @@ def nvcc(name: str, host_flags: Sequence[str], store: cache.Cache) -> Toolkit | 
     if not path:
         return None
     hosts = [*host_flags[1::2], os.environ.get("NVCC_CCBIN") or ("cl" if locate.WINDOWS else "gcc")]
-    # A script may choose the real nvcc by the PATH.
-    search_path = os.environ.get("PATH") if os.path.getsize(path) <= _SMALL else None
+    # A script may choose the real nvcc by the PATH, and flags in the environment a host compiler.
+    by_path = os.path.getsize(path) <= _SMALL or any(
+        os.environ.get(f"NVCC_{where}_FLAGS") for where in ("PREPEND", "APPEND"))
+    search_path = os.environ.get("PATH") if by_path else None
     question = path, host_flags, [shutil.which(host) for host in hosts], search_path
     return _remembered(store, [question, nvcc_environment()], lambda: _ask_nvcc(path, host_flags))
 
