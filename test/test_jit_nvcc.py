@@ -18,6 +18,15 @@ def test_expressions_point_to_their_symbols(nvcc):
     assert pointers[output.symbols["k<1 + 1>"]] == "_Z1kILi2EEvv"
 
 
+def test_ltoir_from_an_nvcc_without_that_option(nvcc):
+    work = job.Job("__global__ void k() {}", None, options.parse(["-dc", "-dlto"]), "compute_90",
+                   "ltoir")
+    old = toolkit.nvcc(nvcc, [], cache.Cache(None))._replace(version=(12, 0))
+    unit = code.identify(backend.compile(work, old, False).data, "k")
+    assert [(kind, str(arch)) for kind, arch in unit.pieces] == [("ltoir", "compute_90")]
+    assert unit.kind == "ltoir"
+
+
 def test_text_never_reaches_a_shell(nvcc, tmp_path, monkeypatch):
     monkeypatch.setenv("MARK", str(tmp_path / "ran"))
     folder = tmp_path / "a, `touch $MARK` $(touch $MARK)"

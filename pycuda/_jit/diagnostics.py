@@ -89,8 +89,9 @@ def advise(error: CompileError, label: str, toolkit: Toolkit, arch: str | None) 
     lines = [f"{toolkit.backend} compilation of {label} failed{error.msg}"]
     lines += [advice for pattern, advice in rules if re.search(pattern, log)]
 
-    refused = re.search(r"Unsupported gpu architecture '(\w+)'|invalid value for --gpu-arch", log)
-    if refused:
+    if refused := re.search(
+            r"(?:Unsupported gpu architecture|Value(?= '(?:sm|compute)_)) '(\w+)'"
+            r"|invalid value for --gpu-arch", log):
         lines.append(unknown_arch(refused[1] or str(arch), toolkit))
     if missing := undefined(log):
         names = ", ".join(demangle.readable(symbol) for symbol, _ in missing)

@@ -7,7 +7,7 @@ import time
 from typing import TYPE_CHECKING
 
 from pycuda._errors import CompileError, InputError
-from pycuda._jit import cache, depends, job as jobs, locate, names, options, process
+from pycuda._jit import cache, depends, fatbin, job as jobs, locate, names, options, process
 from pycuda._jit.job import Output
 
 
@@ -32,6 +32,12 @@ def environment_options() -> Options:
 
 
 def compile(job: Job, toolkit: Toolkit, keep: bool) -> Output:
+    if job.output == "ltoir" and toolkit.version < (13, 0):
+        # It may lack --ltoir, and puts the same bytes in a fatbin.
+        packed = compile(job._replace(output="fatbin", arch=_real(job.arch)), toolkit, keep)
+        return packed._replace(data=next(
+            (entry.data for entry in fatbin.read(packed.data) if entry.kind == "ltoir"), b""))
+
     by_function: set[int] = set()
     while True:
         try:
@@ -43,6 +49,11 @@ def compile(job: Job, toolkit: Toolkit, keep: bool) -> Output:
             if managed <= by_function:
                 raise
             by_function |= managed
+
+
+def _real(arch: str | None) -> str | None:
+    """For a virtual architecture, nvcc silently writes PTX in place of LTO-IR."""
+    return arch and arch.replace("compute", "sm")
 
 
 def _probes(job: Job, by_function: set[int]) -> tuple[str, dict[str, str]]:
@@ -71,8 +82,7 @@ def _arguments(job: Job, folder: str) -> tuple[list[str], dict[str, str]]:
     arguments = ["-Iheaders"] if jobs.write_headers(job, folder) else []
     links: dict[str, str] = {}
     prelude = []
-    # For a virtual architecture, --ltoir silently writes PTX.
-    arch = job.arch.replace("compute", "sm") if job.arch and job.output == "ltoir" else job.arch
+    arch = _real(job.arch) if job.output == "ltoir" else job.arch
     for name, value in [*job.options.flags, ("-I", jobs.INCLUDE_DIR), ("-arch", arch),
                         ("-code", job.options.code)]:
         if value is None:

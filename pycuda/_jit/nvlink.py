@@ -78,10 +78,12 @@ def _run(toolkit: Toolkit, task: Task) -> Outcome:
                    "-o", "linked.cubin"]
         while True:
             status, stdout, stderr = process.run(command, folder)
-            # An older nvlink keeps everything anyway.
-            unknown = [name for name in _KEEP_ALL if f"Unknown option '{name[1:]}'" in stderr]
-            if not unknown:
+            # An older nvlink keeps everything anyway, and finds the math settings in its inputs.
+            unknown = tuple(name for name in (*_KEEP_ALL, "-Xnvvm")
+                            if f"Unknown option '{name[1:]}'" in stderr)
+            known = [word for word in command if not word.startswith(unknown)]
+            if known == command:
                 break
-            command.remove(unknown[0])
+            command = known
         log = re.sub(r".*so doing partial LTO\r?\n", "", stdout + stderr)
         return Outcome(None if status else process.read_file(folder, "linked.cubin"), log, command)

@@ -1,6 +1,7 @@
 """The kernels, functions and variables that compiled code defines and needs."""
 from __future__ import annotations
 
+import contextlib
 import re
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -10,6 +11,8 @@ from pycuda._jit.code import ptx_statements
 
 
 if TYPE_CHECKING:
+    from collections.abc import Generator
+
     from pycuda._jit.code import Code
 
 _ELF_KINDS = {1: "variable", 2: "function", 13: "variable"}
@@ -44,10 +47,8 @@ def read(code: Code, gpu: int | None = None) -> list[Symbol] | None:
     Of a fatbin, they are those of the piece that *gpu* would run, or else of every piece.
     """
     pieces = _readable_pieces(code, gpu)
-    try:
+    with _blaming(code):
         found = [_of_cubin(data) if kind == "cubin" else _of_ptx(data) for kind, data in pieces]
-    except ValueError as error:
-        raise InputError(f"{code.label} cannot be used: {error}.") from None
     if len(found) > 1:
         return list(dict.fromkeys(symbol for piece in found for symbol in piece))
     return found[0] if found else None
@@ -68,12 +69,21 @@ def pointers(code: Code, prefix: str, gpu: int | None = None) -> dict[str, str]:
                       for _, _, name, target in _PTX_DECLARATION.findall(ptx_statements(data))
                       if target and name.startswith(prefix.encode())}
         else:
-            file = elf.Elf(data)
-            table = file.symbols()
-            places = {(s.section, s.value): s.name for s in table if s.name.startswith(prefix)}
-            found |= {places[relocation[:2]]: table[relocation.symbol].name
-                      for relocation in file.relocations() if relocation[:2] in places}
+            with _blaming(code):
+                file = elf.Elf(data)
+                table = file.symbols()
+                places = {(s.section, s.value): s.name for s in table if s.name.startswith(prefix)}
+                found |= {places[relocation[:2]]: table[relocation.symbol].name
+                          for relocation in file.relocations() if relocation[:2] in places}
     return found
+
+
+@contextlib.contextmanager
+def _blaming(code: Code) -> Generator[None]:
+    try:
+        yield
+    except (ValueError, IndexError) as error:
+        raise InputError(f"{code.label} cannot be used: {error}.") from None
 
 
 def _readable_pieces(code: Code, gpu: int | None) -> list[tuple[str, bytes]]:

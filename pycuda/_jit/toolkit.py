@@ -146,7 +146,8 @@ def describe_nvcc(path: str, dry_run: str, archs: str) -> tuple[Toolkit, list[st
         "nvcc", path, (int(version[1]), int(version[2])) if version else (0, 0),
         tuple(sorted({int(number) for number in re.findall(r"compute_(\d+)", archs)})),
         tuple(includes), tuple(libraries),
-        host_compiler=shutil.which(host[0].replace('"', "")) if host and host[0] else None,
+        host_compiler=shutil.which(host[0].replace('"', "") if host else "",
+                                   path=settings.get("PATH")),
         nvlink=locate.first_file(programs, locate.executable("nvlink")),
         nvvm=next(filter(None, nvvms), None),
         adds_includes=len(re.findall(r" (?:-include|[-/]FI)\b", preprocess)) != 1)
