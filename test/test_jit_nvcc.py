@@ -3,7 +3,7 @@ from __future__ import annotations
 import pytest
 
 from pycuda._errors import CompileError, InputError
-from pycuda._jit import cache, code, job, nvcc as backend, options, symbols, toolkit
+from pycuda._jit import cache, code, fatbin, job, nvcc as backend, options, symbols, toolkit
 
 
 def compile(nvcc, text, flags=(), **settings):
@@ -18,9 +18,20 @@ def test_expressions_point_to_their_symbols(nvcc):
     assert pointers[output.symbols["k<1 + 1>"]] == "_Z1kILi2EEvv"
 
 
-def test_ltoir_from_an_nvcc_without_that_option(nvcc):
-    work = job.Job("__global__ void k() {}", None, options.parse(["-dc", "-dlto"]), "compute_90",
-                   "ltoir")
+def test_only_an_option_for_compression_compresses_a_fatbin(nvcc):
+    def compressed(*flags):
+        work = job.Job("__global__ void k() {}", None, options.parse(flags), "sm_90", "fatbin")
+        data = backend.compile(work, toolkit.nvcc(nvcc, [], cache.Cache(None)), False).data
+        return any(entry.compressed for entry in fatbin.read(data))
+
+    assert not compressed("-Dcompress=1", "-I/opt/compression")
+    assert compressed("-Xfatbin", "-compress-all")
+
+
+@pytest.mark.parametrize("flags", [[], ["-Xfatbin", "-compress-all"]])
+def test_ltoir_from_an_nvcc_without_that_option(nvcc, flags):
+    work = job.Job("__global__ void k() {}", None, options.parse(["-dc", "-dlto", *flags]),
+                   "compute_90", "ltoir")
     old = toolkit.nvcc(nvcc, [], cache.Cache(None))._replace(version=(12, 0))
     unit = code.identify(backend.compile(work, old, False).data, "k")
     assert [(kind, str(arch)) for kind, arch in unit.pieces] == [("ltoir", "compute_90")]

@@ -10,13 +10,14 @@ import ctypes
 import functools
 import mmap
 import sys
+import threading
 from typing import TYPE_CHECKING
 
 
 if TYPE_CHECKING:
     from collections.abc import Generator
 
-# Once a block of up to 32 MiB has been freed, glibc takes the next ones from the heap.
+# Once a block of up to 32 MiB has been freed, glibc takes all up to that size from the heap.
 _BLOCK = 30 << 20
 _BLOCKS = 6
 _MADV_HUGEPAGE = 14  # which not every build of mmap has
@@ -31,10 +32,21 @@ def _libc() -> ctypes.CDLL:
     return libc
 
 
+def _affordable() -> bool:
+    """Each other thread would keep 15 MB more, and the room counts against limits on memory."""
+    if sys.platform != "linux" or threading.current_thread() is not threading.main_thread():
+        return False
+
+    import resource
+
+    return all(resource.getrlimit(limit)[0] == resource.RLIM_INFINITY
+               for limit in (resource.RLIMIT_AS, resource.RLIMIT_DATA))
+
+
 @contextlib.contextmanager
 def huge_pages() -> Generator[None]:
-    """Leave room in this thread's heap that the kernel fills, on use, with huge pages."""
-    if sys.platform != "linux":
+    """Leave room in the heap that the kernel fills, on use, with huge pages."""
+    if not _affordable():
         yield
         return
 

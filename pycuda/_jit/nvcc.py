@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 # nvcc hands its options to a shell, in double quotes and with little escaping.
 _SHELL_TEXT = re.compile(r'[`$"\n]' if locate.WINDOWS else r"""[`$"'\\\n]""")
 _SHELL_COMMAND = re.compile(r"`|\$\(")
+_COMPRESSION = re.compile(r"(^|[ ,])--?(no-)?compress")
 _HOST_INCLUDE_DIRS = [] if locate.WINDOWS else ["/usr/local/include", "/usr/include"]
 
 
@@ -34,7 +35,10 @@ def environment_options() -> Options:
 def compile(job: Job, toolkit: Toolkit, keep: bool) -> Output:
     if job.output == "ltoir" and toolkit.version < (13, 0):
         # It may lack --ltoir, and puts the same bytes in a fatbin.
-        packed = compile(job._replace(output="fatbin", arch=_real(job.arch)), toolkit, keep)
+        plain = job.options._replace(flags=tuple(
+            flag for flag in job.options.flags if flag[0] not in ("-Xfatbin", "-compress-mode")))
+        packed = compile(job._replace(output="fatbin", arch=_real(job.arch), options=plain),
+                         toolkit, keep)
         return packed._replace(data=next(
             (entry.data for entry in fatbin.read(packed.data) if entry.kind == "ltoir"), b""))
 
@@ -145,7 +149,7 @@ def _compile(job: Job, toolkit: Toolkit, keep: bool, by_function: set[int]) -> O
         arguments, links = _arguments(job, folder)
         command = [toolkit.path, f"--{job.output}", *arguments]
         command += ["-rdc=true"]*job.options.relocatable + ["-dlto"]*job.options.lto
-        if job.output == "fatbin" and not any("compress" in argument for argument in arguments):
+        if job.output == "fatbin" and not any(map(_COMPRESSION.search, arguments)):
             command += ["-Xfatbin", "-compress=false"]
         command += _listing_options(job, text, toolkit) if track and recordable else []
         command += ["--keep"]*keep + ["kernel.cu"]
