@@ -25,7 +25,7 @@ GROUPS: list[tuple[int, list[tuple[str, list[str]]]]] = [
     *((sys.maxsize, [(f"cold {name}", [*CONTENDERS]), (f"warm {name}", [*CONTENDERS]),
                   (f"floor {name}", FORK)])
       for name in ("saxpy", "nested", "headers")),
-    (3, [("cold project", LINKING), *[("warm project", LINKING)]*2, ("floor project", FORK[1:]),
+    (5, [("cold project", LINKING), *[("warm project", LINKING)]*2, ("floor project", FORK[1:]),
          ("one edit", FORK), ("one unit", FORK)]),
     (sys.maxsize, [("first arrays", ["fork, NVRTC", "2026.1", "CuPy"])]),
     (1, [("further instance", [*FORK, "CuPy"])]), (1, [("160 units", FORK)]),

@@ -1,11 +1,12 @@
 """Linking without a GPU, with either compiler and its linker."""
 from __future__ import annotations
 
+import shutil
 import subprocess
 
 import pytest
 
-from pycuda._jit import elf, fatbin
+from pycuda._jit import elf, fatbin, request, toolchain, toolkit
 from pycuda.compiler import CompileError, LinkError, compile, list_kernels
 
 
@@ -49,6 +50,18 @@ def test_every_kind_of_input(built, kind):
 def test_runtime_is_added_only_when_needed(built, lto):
     assert len(compile([CALLER, CALLEE], arch="sm_90", lto=lto)) < 50_000
     assert link(NESTED, lto=lto) == link(built(NESTED, "nested.o"), lto=lto) == {"c()", "p()"}
+
+
+def test_runtime_counts_only_where_it_is_used(backend, tmp_path, monkeypatch):
+    copy = tmp_path / "runtime.a"
+    shutil.copy(toolkit.device_runtime(toolchain.compiler(request.make(""))), copy)
+    monkeypatch.setattr(toolkit, "device_runtime", lambda _: str(copy))
+    assert link(NESTED) == {"c()", "p()"}
+
+    copy.write_bytes(b"")
+    assert link("__global__ void k() {}  // not k<<<1, 1>>>()") == {"k()"}
+    with pytest.raises(CompileError, match="cudadevrt cannot be used"):
+        link(NESTED)
 
 
 def test_libraries(built, tmp_path):

@@ -1,11 +1,9 @@
 from __future__ import annotations
 
 import os
-import queue
 import re
 import subprocess
 import sys
-import threading
 import time
 
 import pytest
@@ -70,20 +68,20 @@ def test_headers_with_a_byte_order_mark(nvrtc, tmp_path):
     assert {path for path, _, _ in output.depends.files} == set(map(str, tmp_path.iterdir()))
 
 
-def test_headers_are_recorded_once_and_before_the_compile_ends(tmp_path):
-    calls = queue.Queue()
-    watched = listing.Listing(str(tmp_path), lambda paths: calls.put(paths) or "record")
+def test_headers_are_recorded_once_and_only_from_a_whole_list(tmp_path):
+    calls = []
+    headers = listing.Listing(str(tmp_path), lambda paths: calls.append(paths) or "record")
     path = tmp_path / "kernel.d"
-    with watched.watched():
-        path.write_text("/a.h\n /b.h\n/a.h\n")
-        assert watched.depends() is None
-        path.write_text("/a.h\n /b.h\n/a.h\n__nv_name_map\n")
-        assert calls.get(timeout=30) == ["/a.h", "/b.h"]
-    assert watched.depends() == "record" and calls.empty()
-    assert "pycuda-headers" not in [thread.name for thread in threading.enumerate()]
+    assert not headers.record_if_whole()
+    path.write_text("/a.h\n /b.h\n/a.h\n")
+    assert not headers.record_if_whole() and headers.depends() is None
+
+    path.write_text("/a.h\n /b.h\n/a.h\n__nv_name_map\n")
+    assert headers.record_if_whole() and calls == [["/a.h", "/b.h"]]
+    assert headers.depends() == "record" and len(calls) == 1
 
     path.write_text("/a.h\n__nv_name_map\n/late.h\n")
-    assert watched.depends() == "record" and calls.get_nowait() == ["/a.h", "/late.h"]
+    assert headers.depends() == "record" and calls[1] == ["/a.h", "/late.h"]
 
 
 @pytest.mark.skipif(not os.path.isdir("/sys/kernel/mm/transparent_hugepage"),

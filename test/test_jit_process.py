@@ -60,3 +60,19 @@ def test_prefork_is_used_and_sees_the_current_environment(tmp_path):
             return process.run(["sh", "-c", f"printf ${{LATE}}{n}"], ".").stdout
         print(*ThreadPoolExecutor(4).map(job, range(4)))
         """], cwd=tmp_path, text=True) == "x0 x1 x2 x3\n"
+
+
+def test_meanwhile_repeats_until_done_and_leaves_no_thread():
+    answers, done = [True, False, False], threading.Event()
+
+    def step():
+        if len(answers) == 1:
+            done.set()
+        return answers.pop()
+
+    with process.meanwhile(step):
+        assert done.wait(30)
+    with pytest.raises(KeyboardInterrupt), process.meanwhile(lambda: False):
+        raise KeyboardInterrupt
+    assert not answers
+    assert "pycuda-meanwhile" not in [thread.name for thread in threading.enumerate()]

@@ -1,6 +1,7 @@
 """The pipeline: plan, compile the units in parallel, link and pack, each step behind the cache."""
 from __future__ import annotations
 
+import contextlib
 import time
 from typing import TYPE_CHECKING, Any
 
@@ -149,8 +150,11 @@ class Builder:
         # Read first, so that a bad input is named before the compilers start.
         foreign = [entry.read() for entry in given if not entry.is_source]
         labels = [source.label for source in self.sources]
-        units = process.parallel(lambda pair: self.compile(*pair),
-                                 [*zip(jobs, labels, strict=True)])
+        runtime = toolchain.Runtime(self.toolkit, request)
+        launches = any("<<<" in (job.text or "") for job in jobs)
+        with process.meanwhile(runtime.read_ahead) if launches else contextlib.nullcontext():
+            units = process.parallel(lambda pair: self.compile(*pair),
+                                     [*zip(jobs, labels, strict=True)])
         own = [compiled.identify(done.image, label)
                for done, label in zip(units, labels, strict=True)]
         if self.toolkit:
@@ -162,7 +166,6 @@ class Builder:
         task = linker.Task(inputs, arch, link.needs_lto(inputs, arch, request.lto), request.options,
                            trusted=not foreign, keep=request.keep)
         diagnostics.progress("linking %d inputs for %s", len(inputs), arch)
-        runtime = toolchain.Runtime(self.toolkit, request)
         try:
             image, log = link.link(
                 task, toolchain.linkers(request, self.toolkit, task, self.driver), runtime.read)
@@ -172,8 +175,7 @@ class Builder:
         logs = [f"{label}:\n{done.log}" if len(units) > 1 else done.log
                 for done, label in zip(units, labels, strict=True) if done.log]
         files = [entry.path for entry in given if entry.path and not entry.is_source]
-        read = [depends.of_files([*files, *runtime.paths], start),
-                *(done.depends for done in units)]
+        read = [depends.of_files(files, start), runtime.depends, *(done.depends for done in units)]
         return result.of(image, "".join([*logs, log]), units[0].symbols if units else None,
                          depends.merge(read))
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
+import operator
 import os
 import re
 import sys
@@ -23,6 +24,7 @@ Record = tuple[str, int, str]
 
 _SECOND = 10**9
 _CLOCK_SKEW = 300*_SECOND  # how far a file server's clock may be ahead
+_STAMPED = operator.attrgetter("st_ino", "st_size", "st_mtime_ns", "st_ctime_ns")
 _CLOCK_MACRO = re.compile(rb"__(?:DATE|TIME|TIMESTAMP)__")
 _ASKS = re.compile(rb'has_include\w*\s*\(\s*(?:[<"]([^>"\n]+)[>"])?')
 _ALIAS = re.compile(
@@ -44,7 +46,7 @@ class Depends(NamedTuple):
 
     def changed(self) -> str | None:
         """Return a path that would now give another build, if there is one."""
-        for path, stamp, digest in self.files:
+        for path, stamp, digest in () if _all_unchanged(self.files) else self.files:
             if not _unchanged(path, stamp) and _digest(_content(path)) != digest:
                 return path
         for joined, records in self.folders:
@@ -77,7 +79,17 @@ def merge(parts: Iterable[Depends | None]) -> Depends | None:
 
 
 def _stamp(status: os.stat_result) -> int:
-    return hash((status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+    return hash(_STAMPED(status))
+
+
+def _all_unchanged(records: Sequence[Record]) -> bool:
+    """A shortcut for the hundreds of headers of a library, with no Python call for each."""
+    try:
+        statuses = map(os.stat, [record[0] for record in records])
+        return sys.platform != "win32" and list(map(hash, map(_STAMPED, statuses))) == [
+            record[1] for record in records]
+    except OSError:
+        return False
 
 
 def _unchanged(path: str, stamp: int) -> bool:

@@ -3,21 +3,14 @@ from __future__ import annotations
 
 import ctypes
 import functools
-import glob
 import os
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
 _GETTERS = {"cubin": "CUBIN", "ptx": "PTX", "ltoir": "LTOIR"}
-
-
-class Compiled(NamedTuple):
-    data: bytes | None  # None after an error
-    log: str
-    symbols: list[str]  # for the name expressions
 
 
 class Library:
@@ -29,10 +22,9 @@ class Library:
         self._library.nvrtcGetErrorString.restype = ctypes.c_char_p
 
         # NVRTC opens this library by name, which fails in a wheel unless it is loaded already.
-        folder = glob.escape(os.path.dirname(path))
         for name in (f"libnvrtc-builtins.so.{major.value}.{minor.value}",
                      f"nvrtc-builtins64_{major.value}{minor.value}.dll"):
-            for builtins in glob.glob(os.path.join(folder, name)):
+            if os.path.exists(builtins := os.path.join(os.path.dirname(path), name)):
                 ctypes.CDLL(builtins)
 
     def archs(self) -> tuple[int, ...]:
@@ -51,7 +43,8 @@ class Library:
         return buffer.raw.rstrip(b"\0") if what in ("PTX", "ProgramLog") else buffer.raw
 
     def compile(self, source: bytes, name: str, options: Sequence[str], output: str,
-                expressions: Sequence[str]) -> Compiled:
+                expressions: Sequence[str]) -> tuple[bytes | None, str, list[str]]:
+        """Return the code, or None after an error, the log, and the symbol of each expression."""
         library, program = self._library, ctypes.c_void_p()
         arguments = (ctypes.c_char_p*len(options))(*map(_encode, options))
         try:
@@ -62,14 +55,14 @@ class Library:
             status = status or library.nvrtcCompileProgram(program, len(options), arguments)
             log = self._get(program, "ProgramLog").decode("utf-8", "replace")
             if status:
-                return Compiled(None, log or library.nvrtcGetErrorString(status).decode(), [])
+                return None, log or library.nvrtcGetErrorString(status).decode(), []
 
             symbols = []
             for expression in expressions:
                 symbol = ctypes.c_char_p()
                 library.nvrtcGetLoweredName(program, _encode(expression), ctypes.byref(symbol))
                 symbols.append((symbol.value or b"").decode("utf-8", "replace"))
-            return Compiled(self._get(program, _GETTERS[output]), log, symbols)
+            return self._get(program, _GETTERS[output]), log, symbols
         finally:
             library.nvrtcDestroyProgram(ctypes.byref(program))
 

@@ -3,20 +3,18 @@ from __future__ import annotations
 
 import contextlib
 import os
-import threading
 from typing import TYPE_CHECKING
 
 from pycuda._jit import process
 
 
 if TYPE_CHECKING:
-    from collections.abc import Callable, Generator
+    from collections.abc import Callable
 
     from pycuda._jit.depends import Depends
 
 _FILE = "kernel.d"
 _LAST = "__nv_name_map"
-_POLL = 0.005  # seconds
 
 
 class Listing:
@@ -39,27 +37,13 @@ class Listing:
             ) if _LAST in paths else None
         return self._recorded[text]
 
-    @contextlib.contextmanager
-    def watched(self) -> Generator[None]:
-        """Around a compile, record the headers while the back end runs, which reads none."""
-        finished = threading.Event()
-
-        def watch() -> None:
-            while not finished.wait(_POLL):
-                # The file starts empty, and depends() will meet any lasting fault again.
-                with contextlib.suppress(OSError), open(
-                        os.path.join(self._folder, _FILE), "rb", buffering=0) as file:
-                    file.seek(-len(_LAST + os.linesep), os.SEEK_END)
-                    if file.read().strip() == _LAST.encode():
-                        self.depends()
-                        return
-
-        thread = threading.Thread(target=watch, name="pycuda-headers")
-        try:
-            with contextlib.suppress(RuntimeError):  # no thread starts while Python exits
-                thread.start()
-            yield
-        finally:
-            finished.set()
-            if thread.is_alive():
-                thread.join()
+    def record_if_whole(self) -> bool:
+        """Call this during the compile: the list is whole long before the back end finishes."""
+        # The file starts empty, and depends() will meet any lasting fault again.
+        with contextlib.suppress(OSError), open(
+                os.path.join(self._folder, _FILE), "rb", buffering=0) as file:
+            file.seek(-len(_LAST + os.linesep), os.SEEK_END)
+            if file.read().strip() == _LAST.encode():
+                self.depends()
+                return True
+        return False

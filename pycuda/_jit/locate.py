@@ -49,11 +49,12 @@ def first_file(folders: Iterable[str], name: str) -> str | None:
 
 def wheel_roots() -> list[str]:
     """Return the folders of the NVIDIA wheels that this interpreter can see."""
-    folders = [os.path.join(entry, "nvidia")
+    # Every cache hit comes here, and os.path.join and isdir are slower.
+    folders = [f"{entry or os.curdir}{os.sep}nvidia"
                for entry in dict.fromkeys([*sys.path, _SITE_PACKAGES])]
-    roots = [os.path.abspath(os.path.join(folder, name))
-             for folder in folders if os.path.isdir(folder) for name in _WHEELS]
-    return [root for root in roots if os.path.isdir(root)]
+    found = [os.path.abspath(folder) for folder in folders if os.access(folder, os.X_OK)]
+    roots = [f"{folder}{os.sep}{name}" for folder in found for name in _WHEELS]
+    return [root for root in roots if os.access(root, os.X_OK)]
 
 
 def toolkit_roots() -> Iterator[str]:

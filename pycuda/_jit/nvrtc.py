@@ -109,7 +109,8 @@ def _compile(job: Job, text: str, options: list[str], toolkit: Toolkit, keep: bo
                     source, (toolkit.path, options, name), again="template" in text))
             options = [*options, *(header.options(folder) if header else []), *listing.options()]
 
-        with heap.huge_pages(), listing.watched() if includes else contextlib.nullcontext():
+        with heap.huge_pages(), (process.meanwhile(listing.record_if_whole) if includes
+                                 else contextlib.nullcontext()):
             data, log, symbols = libnvrtc.load(toolkit.path).compile(
                 jobs.encode(source), view + name, options, job.output,
                 [names.address_of(expression) for expression in job.expressions])

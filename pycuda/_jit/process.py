@@ -22,6 +22,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _MEMORY_PER_JOB = 512 << 20
+_PAUSE = 0.01  # seconds
 
 
 class Finished(NamedTuple):
@@ -165,6 +166,29 @@ def _run_preforked(command: Sequence[str], folder: str, environment: dict[str, s
         return status, stdout, stderr
     finally:
         pool.shutdown(wait=False)
+
+
+@contextlib.contextmanager
+def meanwhile(step: Callable[[], bool]) -> Generator[None]:
+    """While a compiler works, call *step* now and then on another thread, until it returns True.
+
+    It is only a head start, and may never be called.
+    """
+    finished = threading.Event()
+
+    def repeat() -> None:
+        while not finished.wait(_PAUSE) and not step():
+            pass
+
+    thread = threading.Thread(target=repeat, name="pycuda-meanwhile")
+    try:
+        with contextlib.suppress(RuntimeError):  # no thread starts while Python exits
+            thread.start()
+        yield
+    finally:
+        finished.set()
+        if thread.is_alive():
+            thread.join()
 
 
 def _numbers_in(path: str, key: str = "") -> list[int]:

@@ -113,8 +113,8 @@ def from_elf(file: elf.Elf, symbol: elf.Symbol) -> Symbol | None:
 
 def _of_cubin(data: bytes) -> list[Symbol]:
     file = elf.Elf(data)
-    return list(filter(None, (from_elf(file, symbol) for symbol in file.symbols()
-                              if not symbol.name.startswith("$str"))))  # cudadevrt has hundreds
+    named = file.symbols(without=(b"$str",))  # cudadevrt has hundreds
+    return list(filter(None, (from_elf(file, symbol) for symbol in named)))
 
 
 def _of_ptx(data: bytes) -> list[Symbol]:

@@ -1,10 +1,13 @@
 """Picks the compiler and lists the linkers for a request, and looks no further than it must."""
 from __future__ import annotations
 
+import contextlib
+import time
 from typing import TYPE_CHECKING, Any
 
-from pycuda._errors import LinkError
-from pycuda._jit import cache, code, locate, nvcc, toolkit as kits
+from pycuda._errors import CompileError, LinkError
+from pycuda._jit import cache, code, depends, locate, nvcc, toolkit as kits
+from pycuda._jit.depends import Depends
 
 
 if TYPE_CHECKING:
@@ -93,18 +96,29 @@ class Runtime:
 
     def __init__(self, toolkit: Toolkit | None, request: Request) -> None:
         self._toolkit, self._request = toolkit, request
-        self.paths: list[str] = []
+        self._loaded: tuple[Code, Depends | None] | None = None
+        #: What :meth:`read` has read.
+        self.depends: Depends | None = Depends()
 
     def find(self) -> str | None:
         return kits.device_runtime(self._toolkit or _nvcc(self._request))
 
     def read(self) -> Code:
-        path = self.find()
+        self._loaded = self._loaded or self._load()
+        runtime, self.depends = self._loaded
+        return runtime
+
+    def read_ahead(self) -> bool:
+        with contextlib.suppress(CompileError, OSError):  # which read() meets again, if it matters
+            self._loaded = self._load()
+        return True
+
+    def _load(self) -> tuple[Code, Depends | None]:
+        start, path = time.time_ns(), self.find()
         if not path:
             raise LinkError(
                 f"this code needs the device runtime, {locate.static_library('cudadevrt')}, which "
                 "was not found. Install the CUDA toolkit, or 'pip install nvidia-cuda-runtime', "
                 "or link where the toolkit is, with compile(..., link=True).")
-        self.paths.append(path)
         with open(path, "rb") as file:
-            return code.identify(file.read(), "cudadevrt")
+            return code.identify(file.read(), "cudadevrt"), depends.of_files([path], start)
