@@ -163,3 +163,16 @@ def test_compiled_input_alone(backend):
         compile(ptx, target="ltoir")
     with pytest.raises(CompileError, match="'sm90' is not an architecture"):
         compile(ptx, arch="sm90", link=True)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
+def test_compile_under_a_limit_on_address_space(nvrtc):
+    program = """if True:
+        import resource
+        from pycuda.compiler import compile
+
+        used = int(open("/proc/self/statm").read().split()[0])*resource.getpagesize()
+        resource.setrlimit(resource.RLIMIT_AS, (used + (280 << 20), resource.RLIM_INFINITY))
+        assert compile("__global__ void k() {}", arch="sm_%s", backend="nvrtc")"""
+    for arch in (80, 90):  # the second loads NVRTC only to compile
+        subprocess.run([sys.executable, "-c", program % arch], check=True)

@@ -105,19 +105,6 @@ def test_small_allocations_get_huge_pages_and_the_room_is_given_back():
         assert sum(map(len, advised())) < 400 << 20"""], check=True)
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
-def test_compile_under_a_limit_on_address_space(nvrtc):
-    program = """if True:
-        import resource
-        from pycuda.compiler import compile
-
-        used = int(open("/proc/self/statm").read().split()[0])*resource.getpagesize()
-        resource.setrlimit(resource.RLIMIT_AS, (used + (280 << 20), resource.RLIM_INFINITY))
-        assert compile("__global__ void k() {}", arch="sm_%s", backend="nvrtc")"""
-    for arch in (80, 90):  # the second loads NVRTC only to compile
-        subprocess.run([sys.executable, "-c", program % arch], check=True)
-
-
 def test_math_functions_promote_as_with_nvcc(nvrtc, run_nvcc):
     types = ["bool", "signed char", "short", "int", "unsigned", "long", "float", "double"]
     calls = [f"{name}(({a}) 1)" for name in ("sin", "sqrt", "fabs", "floor", "tanh") for a in types]
