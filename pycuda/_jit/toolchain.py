@@ -92,7 +92,7 @@ def linkers(request: Request, toolkit: Toolkit | None, task: Task, driver: Any) 
 
 
 class Runtime:
-    """The device runtime, ``cudadevrt``, which is found and read only if a link needs it."""
+    """The device runtime, ``cudadevrt``, which counts for a link only once it needs it."""
 
     def __init__(self, toolkit: Toolkit | None, request: Request) -> None:
         self._toolkit, self._request = toolkit, request
