@@ -3,7 +3,7 @@ from __future__ import annotations
 import pytest
 
 from pycuda._errors import CompileError, InputError
-from pycuda._jit import cache, code, fatbin, job, nvcc as backend, options, symbols, toolkit
+from pycuda._jit import cache, code, fatbin, job, lean, nvcc as backend, options, symbols, toolkit
 
 
 def compile(nvcc, text, flags=(), **settings):
@@ -72,3 +72,24 @@ def test_dependency_file_from_windows():
     ('}\n#include <cub/cub.cuh>\nextern "C" {', False)])
 def test_wrapper_is_skipped_only_where_it_must_fail(text, certain):
     assert job.wrapper_must_fail(text) == certain
+
+
+@pytest.mark.parametrize(("text", "flags", "spared"), [
+    ("#include <stdio.h>\n// std::max\n#define VALUE sinf(*x)", [], True),
+    ("#define VALUE sizeof(std::numeric_limits<int>)", [], False),
+    ('const char *s = "//"; using T = std::numeric_limits<int>;\n#define VALUE 1', [], False),
+    ("#define VALUE sizeof(s##td::numeric_limits<int>)", [], False),
+    ("", ["-DVALUE=sizeof(std::numeric_limits<int>)"], False),
+    ("#include <complex>\n#define VALUE 1", [], False)])
+def test_cxx_library_is_left_out_only_where_unused(wrap_nvcc, run_nvcc, tmp_path, text, flags,
+                                                   spared):
+    source = text + '\nextern "C" __global__ void k(float *x) { *x = VALUE; }'
+    ours = compile(wrap_nvcc(f'echo "$@" > "{tmp_path}/arguments"'), source, flags).data
+    assert (lean.NO_SPECIAL_FUNCTIONS in (tmp_path / "arguments").read_text()) == spared
+    assert ours == run_nvcc(source, "k.ptx", "--ptx", *flags).read_bytes()
+
+
+def test_language_that_needs_the_cxx_library(nvcc):
+    assert b".entry" in compile(
+        nvcc, "__global__ void k(int *x) { for (int i : {1, 2}) *x += (*x <=> i) < 0; }",
+        ["-std=c++20", "--expt-relaxed-constexpr"]).data

@@ -9,7 +9,17 @@ import time
 import pytest
 
 from pycuda._errors import InputError
-from pycuda._jit import cache, job, listing, nvrtc as backend, nvrtc_options, options, pch, toolkit
+from pycuda._jit import (
+    cache,
+    job,
+    lean,
+    listing,
+    nvrtc as backend,
+    nvrtc_options,
+    options,
+    pch,
+    toolkit,
+)
 
 
 def compile(text, flags=(), **settings):
@@ -116,3 +126,20 @@ def test_math_functions_promote_as_with_nvcc(nvrtc, run_nvcc):
     signatures = re.findall(rb"\.entry (\w+)", theirs)
     assert re.findall(rb"\.entry (\w+)", compile(source).data) == signatures
     assert len(signatures) == len(calls)
+
+
+@pytest.mark.parametrize(("text", "fits"), [
+    ("// a CUDA kernel\n/* with no\ntexture */ int x;", True),
+    ("// a CUDA kernel\n#ifdef CUDART_VERSION\n#endif", False),
+    ('auto a = "/*";\n#ifdef CUDART_VERSION\n#endif // */', False),
+    ('auto a = R"(" /*)";\n#ifdef CUDART_VERSION\n#endif // */', False),
+    ("char a = '\"', b[] = \"//\"; cudaError_t c;", False)])
+def test_only_comments_do_not_count_against_minimal(text, fits):
+    assert lean.fits_minimal(text, []) == fits
+
+
+@pytest.mark.parametrize(("flags", "limit"), [([], 10), (["-D_CCCL_META_UNROLL_LIMIT=12"], 12)])
+def test_cccl_unrolls_as_with_nvcc_unless_told(nvrtc, tmp_path, flags, limit):
+    (tmp_path / "check.h").write_text(f'static_assert(_CCCL_META_UNROLL_LIMIT == {limit}, "");')
+    assert compile("#include <cuda/std/tuple>\n#include <check.h>",
+                   [f"-I{tmp_path}", *flags]).log == ""

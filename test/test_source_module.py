@@ -5,6 +5,7 @@ import gc
 import shutil
 import subprocess
 import sys
+import time
 import weakref
 
 import numpy as np
@@ -264,3 +265,18 @@ def test_static_twins_are_ambiguous(gpu):
                            for n in range(2)])
     with pytest.raises(gpu.LogicError, match="fits several"):
         module.get_global("v")
+
+
+@pytest.mark.parametrize("relocatable", [False, True])
+def test_hit_that_loads_early_is_never_stale(gpu, run, tmp_path, relocatable):
+    source = """#include <cub/block/block_reduce.cuh>
+        #include "value.h"
+        __device__ int table[1 << 15] = {VALUE};
+        __global__ void k(int *x) { x[threadIdx.x] = table[0]; }"""
+    for value in (1, 2):
+        (tmp_path / "value.h").write_text(f"#define VALUE {value}\n")
+        time.sleep(0.011)
+        for warm in (False, True):
+            module = SourceModule(source, include_dirs=[tmp_path], relocatable=relocatable)
+            assert run(module) == [value]*4
+            assert (module._lookup._built.module is module.module) == warm

@@ -1,7 +1,6 @@
 """The pipeline: plan, compile the units in parallel, link and pack, each step behind the cache."""
 from __future__ import annotations
 
-import contextlib
 import time
 from typing import TYPE_CHECKING, Any
 
@@ -30,7 +29,7 @@ if TYPE_CHECKING:
     from pycuda._jit.code import Code
     from pycuda._jit.plan import Step
     from pycuda._jit.request import Input, Request
-    from pycuda._jit.result import Result
+    from pycuda._jit.result import Load, Result
     from pycuda._jit.toolkit import Toolkit
 
 
@@ -124,9 +123,10 @@ class Builder:
         return Job(source.text, source.path, options, step.arch, step.output, request.wrap,
                    request.headers, request.name_expressions if source is self.sources[0] else ())
 
-    def compile(self, job: Job, label: str) -> Result:
+    def compile(self, job: Job, label: str, load: Load | None = None) -> Result:
         assert self.toolkit
-        return unit.compile(job, label, self.toolkit, self._store_for(job.arch), self.request.keep)
+        return unit.compile(job, label, self.toolkit, self._store_for(job.arch), self.request.keep,
+                            load)
 
     def _store_for(self, arch: str | None) -> cache.Cache:
         # Only nvcc knows which GPUs "native" stands for on this machine.
@@ -134,25 +134,27 @@ class Builder:
 
     def _step(self, step: Step) -> Result:
         jobs = [self.job(source, step) for source in self.sources]
-        if not step.link:
-            return self.compile(jobs[0], self.sources[0].label)
-
         request = self.request
+        load = self.driver.module_from_buffer if self.driver and request.load else None
+        if not step.link:
+            return self.compile(jobs[0], self.sources[0].label, load)
+
         key = cache.key(
             "link", step, jobs, self.toolkit and unit.compiler_key(self.toolkit), request.options,
             request.lto, self.libraries, toolchain.linkers_key(request, self.toolkit),
             [given.label if given.is_source else given for given in request.inputs])
-        return result.cached(self._store_for(step.arch), key, lambda: self._link(step, jobs))
+        return result.cached(self._store_for(step.arch), key, lambda: self._link(step, jobs), load)
 
     def _link(self, step: Step, jobs: list[Job]) -> Result:
         request, start = self.request, time.time_ns()
         given = [*request.inputs, *self.libraries]
         # Read first, so that a bad input is named before the compilers start.
-        foreign = [entry.read() for entry in given if not entry.is_source]
+        contents = [(entry, entry.content()) for entry in given if not entry.is_source]
+        foreign = [compiled.identify(content, entry.label) for entry, content in contents]
         labels = [source.label for source in self.sources]
         runtime = toolchain.Runtime(self.toolkit, request)
         launches = any("<<<" in (job.text or "") for job in jobs)
-        with process.meanwhile(runtime.read_ahead) if launches else contextlib.nullcontext():
+        with process.meanwhile(runtime.read_ahead if launches else None):
             units = process.parallel(lambda pair: self.compile(*pair),
                                      [*zip(jobs, labels, strict=True)])
         own = [compiled.identify(done.image, label)
@@ -174,7 +176,7 @@ class Builder:
 
         logs = [f"{label}:\n{done.log}" if len(units) > 1 else done.log
                 for done, label in zip(units, labels, strict=True) if done.log]
-        files = [entry.path for entry in given if entry.path and not entry.is_source]
+        files = {entry.path: content for entry, content in contents if entry.path}
         read = [depends.of_files(files, start), runtime.depends, *(done.depends for done in units)]
         return result.of(image, "".join([*logs, log]), units[0].symbols if units else None,
                          depends.merge(read))

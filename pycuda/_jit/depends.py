@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Sequence
+    from collections.abc import Iterable, Mapping, Sequence
 
 #: A path, a stamp of its status, and a digest of its content.
 Record = tuple[str, int, str]
@@ -46,11 +46,11 @@ class Depends(NamedTuple):
 
     def changed(self) -> str | None:
         """Return a path that would now give another build, if there is one."""
-        for path, stamp, digest in () if _all_unchanged(self.files) else self.files:
-            if not _unchanged(path, stamp) and _digest(_content(path)) != digest:
+        for path, _, digest in _doubtful(self.files):
+            if _digest(_content(path)) != digest:
                 return path
         for joined, records in self.folders:
-            doubtful = [record for record in records if not _unchanged(*record[:2])]
+            doubtful = _doubtful(records)
             names = set(joined.split("/")) if doubtful else set()
             for path, _, digest in doubtful:
                 if _digest_of_names(_entries(path, names)) != digest:
@@ -82,21 +82,17 @@ def _stamp(status: os.stat_result) -> int:
     return hash(_STAMPED(status))
 
 
-def _all_unchanged(records: Sequence[Record]) -> bool:
-    """A shortcut for the hundreds of headers of a library, with no Python call for each."""
-    try:
-        statuses = map(os.stat, [record[0] for record in records])
-        return sys.platform != "win32" and list(map(hash, map(_STAMPED, statuses))) == [
-            record[1] for record in records]
-    except OSError:
-        return False
-
-
-def _unchanged(path: str, stamp: int) -> bool:
-    try:  # Windows has no change time
-        return _stamp(os.stat(path)) == stamp and sys.platform != "win32"
-    except OSError:
-        return stamp == 0
+def _doubtful(records: Sequence[Record]) -> list[Record]:
+    """Return those whose status does not prove them unchanged. Windows has no change time."""
+    found = []
+    for record in records:
+        try:
+            same = _stamp(os.stat(record[0])) == record[1] and sys.platform != "win32"
+        except OSError:
+            same = record[1] == 0
+        if not same:
+            found.append(record)
+    return found
 
 
 def _content(path: str) -> bytes | None:
@@ -140,9 +136,9 @@ def _scan(text: bytes, asked: set[str], trusted: bool = False) -> bool:
     return certain
 
 
-def of_files(paths: Iterable[str], start: int) -> Depends | None:
-    """Record compiled inputs that were read after *start*, a :func:`time.time_ns`."""
-    records = [_record(path, _content(path), start) for path in paths]
+def of_files(contents: Mapping[str, bytes], start: int) -> Depends | None:
+    """Record compiled inputs, by path, that were read after *start*, a :func:`time.time_ns`."""
+    records = [_record(path, content, start) for path, content in contents.items()]
     return None if None in records else Depends(tuple(filter(None, records)))
 
 

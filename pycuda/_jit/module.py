@@ -43,12 +43,12 @@ def list_kernels(image: bytes) -> Mapping[str, str]:
     return MappingProxyType(names.kernels(found))
 
 
-def load(driver: Any, image: bytes, current_gpu: Callable[[], Gpu | None]) -> Any:
+def load(driver: Any, built: Result, current_gpu: Callable[[], Gpu | None]) -> Any:
     """Return a :class:`pycuda.driver.Module`, or raise the driver's error with advice."""
     try:
-        return driver.module_from_buffer(image)
+        return built.module or driver.module_from_buffer(built.image)
     except Error as error:
-        code, gpu = compiled.identify(image, "the image"), current_gpu()
+        code, gpu = compiled.identify(built.image, "the image"), current_gpu()
         if gpu and code.pieces and not any(arch.runs_on(gpu.number) for _, arch in code.pieces):
             advice = (f"The image is for {code.arch_names}, which this GPU (sm_{gpu.number}) "
                       f"cannot run. Leave arch out, or name sm_{gpu.number} or a compute_ no "
@@ -172,4 +172,4 @@ class Lookup:
                 "create the module.")
         if instance.log != self._built.log:
             diagnostics.replay(instance.log)
-        return load(self._driver, instance.image, lambda: request.gpu)
+        return load(self._driver, instance, lambda: request.gpu)

@@ -7,7 +7,18 @@ import time
 from typing import TYPE_CHECKING
 
 from pycuda._errors import CompileError, InputError
-from pycuda._jit import cache, depends, fatbin, job as jobs, locate, names, options, process
+from pycuda._jit import (
+    cache,
+    depends,
+    fatbin,
+    job as jobs,
+    lean,
+    locate,
+    names,
+    options,
+    process,
+    target,
+)
 from pycuda._jit.job import Output
 
 
@@ -37,27 +48,28 @@ def compile(job: Job, toolkit: Toolkit, keep: bool) -> Output:
         # It may lack --ltoir, and puts the same bytes in a fatbin.
         plain = job.options._replace(flags=tuple(
             flag for flag in job.options.flags if flag[0] not in ("-Xfatbin", "-compress-mode")))
-        packed = compile(job._replace(output="fatbin", arch=_real(job.arch), options=plain),
+        packed = compile(job._replace(output="fatbin", arch=target.real(job.arch), options=plain),
                          toolkit, keep)
         return packed._replace(data=next(
             (entry.data for entry in fatbin.read(packed.data) if entry.kind == "ltoir"), b""))
 
     by_function: set[int] = set()
+    may_be_lean = True
     while True:
         try:
-            return _compile(job, toolkit, keep, by_function)
+            return _compile(job, toolkit, keep, by_function, may_be_lean)
         except CompileError as error:
+            log = error.stderr or ""
             # The address of a __managed__ variable is no constant.
             managed = {int(line) - 1 for line in re.findall(
-                r"name_expressions\((\d+)\): error.*dynamic initialization", error.stderr or "")}
-            if managed <= by_function:
+                r"name_expressions\((\d+)\): error.*dynamic initialization", log)}
+            if managed - by_function:
+                by_function |= managed
+            elif (lean.NO_SPECIAL_FUNCTIONS in (error.command_line or ()) and "error" in log
+                  and "linkage" not in log):  # which is about the wrapper
+                may_be_lean = False  # the language can need the library too, as <=> does
+            else:
                 raise
-            by_function |= managed
-
-
-def _real(arch: str | None) -> str | None:
-    """For a virtual architecture, nvcc silently writes PTX in place of LTO-IR."""
-    return arch and arch.replace("compute", "sm")
 
 
 def _probes(job: Job, by_function: set[int]) -> tuple[str, dict[str, str]]:
@@ -86,7 +98,8 @@ def _arguments(job: Job, folder: str) -> tuple[list[str], dict[str, str]]:
     arguments = ["-Iheaders"] if jobs.write_headers(job, folder) else []
     links: dict[str, str] = {}
     prelude = []
-    arch = _real(job.arch) if job.output == "ltoir" else job.arch
+    # For a virtual architecture, nvcc silently writes PTX in place of LTO-IR.
+    arch = target.real(job.arch) if job.output == "ltoir" else job.arch
     for name, value in [*job.options.flags, ("-I", jobs.INCLUDE_DIR), ("-arch", arch),
                         ("-code", job.options.code)]:
         if value is None:
@@ -130,7 +143,8 @@ def _listing_options(job: Job, text: str, toolkit: Toolkit) -> list[str]:
     return [exact, *by_nvcc]
 
 
-def _compile(job: Job, toolkit: Toolkit, keep: bool, by_function: set[int]) -> Output:
+def _compile(job: Job, toolkit: Toolkit, keep: bool, by_function: set[int], may_be_lean: bool
+             ) -> Output:
     probes, variables = _probes(job, by_function)
     # Included, a file finds its neighbours and has its own name in messages.
     text = _include(job.path) if job.path else job.text or ""
@@ -139,15 +153,19 @@ def _compile(job: Job, toolkit: Toolkit, keep: bool, by_function: set[int]) -> O
     search_dirs = job.options.include_dirs() + ambient.include_dirs() + [
         folder for name in ("CPATH", "CPLUS_INCLUDE_PATH")
         for folder in os.environ.get(name, "").split(os.pathsep) if os.path.isabs(folder)]
-    track = bool(jobs.may_include(text) or search_dirs or toolkit.adds_includes or any(
+    other_headers = bool(search_dirs or toolkit.adds_includes or any(
         given.has("-include", "-Xcompiler") for given in (job.options, ambient)))
-
+    track = other_headers or jobs.may_include(text)
     recordable = not _hides_what_it_reads(job.options, ambient)
+    source = jobs.body(job, text) + probes
+    is_lean = may_be_lean and not (other_headers or job.headers or lean.may_use_cxx_library(
+        source, job.options.values("-D") + ambient.values("-D")))
 
     with process.scratch(keep) as folder:
-        process.write_file(folder, "kernel.cu", jobs.encode(jobs.body(job, text) + probes))
+        process.write_file(folder, "kernel.cu", jobs.encode(source))
         arguments, links = _arguments(job, folder)
         command = [toolkit.path, f"--{job.output}", *arguments]
+        command += [lean.NO_SPECIAL_FUNCTIONS]*is_lean
         command += ["-rdc=true"]*job.options.relocatable + ["-dlto"]*job.options.lto
         if job.output == "fatbin" and not any(map(_COMPRESSION.search, arguments)):
             command += ["-Xfatbin", "-compress=false"]

@@ -8,7 +8,17 @@ import time
 from typing import TYPE_CHECKING
 
 from pycuda._errors import CompileError, InputError
-from pycuda._jit import cache, depends, job as jobs, names, nvrtc_options, overlay, pch, process
+from pycuda._jit import (
+    cache,
+    depends,
+    job as jobs,
+    lean,
+    names,
+    nvrtc_options,
+    overlay,
+    pch,
+    process,
+)
 from pycuda._jit.job import Output
 from pycuda._jit.listing import Listing
 from pycuda._jit.options import absolute
@@ -25,10 +35,6 @@ _C_HEADERS = os.path.join(jobs.INCLUDE_DIR, "nvrtc")
 # NVRTC looks for "x.h" beside the source, which for a bare name would be the working directory.
 _NOWHERE = os.path.abspath(os.path.join(os.sep, "pycuda-source"))
 
-# What -minimal leaves out, to save a fifth of a small compile.
-_BEYOND_MINIMAL = re.compile(
-    r"(?<!py)cuda|(?<!__)CUDA|tex|surf|<<<|include(?!\s*<(pycuda-complex\.hpp|math\.h)>)")
-
 
 def compile(job: Job, toolkit: Toolkit, keep: bool) -> Output:
     start = time.time_ns()
@@ -42,7 +48,8 @@ def compile(job: Job, toolkit: Toolkit, keep: bool) -> Output:
     options = [f"-arch={job.arch}", *nvrtc_options.translate(job.options)]
     if toolkit.version >= (12, 9):
         options.append("--no-cache")  # the driver's, for which NVRTC would initialise the driver
-    minimal = toolkit.version >= (12, 4) and not _BEYOND_MINIMAL.search(" ".join([text, *options]))
+    minimal = toolkit.version >= (12, 4) and lean.fits_minimal(text, options)
+    options += [] if minimal else lean.cccl_options(text, options)
 
     tiny = minimal and "pycuda-complex" not in text
     precompile = toolkit.version >= (12, 8) and not (
@@ -109,8 +116,7 @@ def _compile(job: Job, text: str, options: list[str], toolkit: Toolkit, keep: bo
                     source, (toolkit.path, options, name), again="template" in text))
             options = [*options, *(header.options(folder) if header else []), *listing.options()]
 
-        with heap.huge_pages(), (process.meanwhile(listing.record_if_whole) if includes
-                                 else contextlib.nullcontext()):
+        with heap.huge_pages(), process.meanwhile(listing.record_if_whole if includes else None):
             data, log, symbols = libnvrtc.load(toolkit.path).compile(
                 jobs.encode(source), view + name, options, job.output,
                 [names.address_of(expression) for expression in job.expressions])

@@ -169,16 +169,21 @@ def _run_preforked(command: Sequence[str], folder: str, environment: dict[str, s
 
 
 @contextlib.contextmanager
-def meanwhile(step: Callable[[], bool]) -> Generator[None]:
-    """While a compiler works, call *step* now and then on another thread, until it returns True.
+def meanwhile(step: Callable[[], bool] | None, delay: float = _PAUSE) -> Generator[None]:
+    """While a compiler or the driver works, call *step* on another thread until it returns True.
 
-    It is only a head start, and may never be called.
+    That starts after *delay* seconds. It is only a head start, and may never happen.
     """
+    if step is None:
+        yield
+        return
+
     finished = threading.Event()
 
     def repeat() -> None:
-        while not finished.wait(_PAUSE) and not step():
-            pass
+        pause = delay
+        while not finished.wait(pause) and not step():
+            pause = _PAUSE
 
     thread = threading.Thread(target=repeat, name="pycuda-meanwhile")
     try:

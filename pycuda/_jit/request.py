@@ -54,11 +54,14 @@ class Input(NamedTuple):
     def is_source(self) -> bool:
         return self.data is None and not (self.path or "").lower().endswith(_COMPILED)
 
-    def read(self) -> compiled.Code:
+    def content(self) -> bytes:
         if self.path is None:
-            return compiled.identify(self.data or b"", self.label)
+            return self.data or b""
         with open(self.path, "rb") as file:
-            return compiled.identify(file.read(), self.label)
+            return file.read()
+
+    def read(self) -> compiled.Code:
+        return compiled.identify(self.content(), self.label)
 
 
 class Request(NamedTuple):

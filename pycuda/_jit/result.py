@@ -1,9 +1,11 @@
 """What a step of a build gives, and how the cache keeps it."""
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+import contextlib
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from pycuda._jit import names, symbols
+from pycuda._errors import Error
+from pycuda._jit import elf, names, process, symbols
 from pycuda._jit.depends import Depends
 from pycuda._jit.names import Named
 
@@ -14,6 +16,12 @@ if TYPE_CHECKING:
     from pycuda._jit.cache import Cache
     from pycuda._jit.code import Code
 
+    Load = Callable[[bytes], Any]
+
+# From these sizes, checking an entry and loading its image each take longer than starting a thread.
+_MANY_FILES = 100
+_LARGE_IMAGE = 64 << 10
+
 
 class Result(NamedTuple):
     image: bytes
@@ -23,6 +31,8 @@ class Result(NamedTuple):
     #: The kernels and variables, demangled here so that a cache hit need not. None if opaque.
     names: list[Named] | None
     depends: Depends | None
+    #: The image in the current context, if it was loaded while the cache checked it.
+    module: Any = None
 
 
 def of(code: Code, log: str = "", expressions: dict[str, str] | None = None,
@@ -35,24 +45,45 @@ def of(code: Code, log: str = "", expressions: dict[str, str] | None = None,
         None if table is None else names.catalog(table), read)
 
 
-def _recall(store: Cache, key: str) -> Result | None:
+def _checked(found: Result, read: Depends, load: Load | None) -> Result | None:
+    """Return *found* if what it *read* is unchanged. A stale module is dropped, and never runs."""
+    changes: list[str | None] = []
+
+    def check() -> bool:
+        changes.append(read.changed())
+        return True
+
+    if (load and len(read.files) >= _MANY_FILES and len(found.image) >= _LARGE_IMAGE
+            and found.image.startswith(elf.MAGIC)):  # loading PTX would compile it
+        # A later load meets the error again, if it matters.
+        with process.meanwhile(check, delay=0), contextlib.suppress(Error):
+            found = found._replace(module=load(found.image))
+    return None if (changes[0] if changes else read.changed()) else found
+
+
+def _recall(store: Cache, key: str, load: Load | None = None) -> Result | None:
     entry = store.read(key)
     if not entry:
         return None
-    (log, expressions, named, read), image = entry
-    found = Depends.from_json(read)
-    return None if found.changed() else Result(
-        image, log, expressions, named and [Named(*name) for name in named], found)
+    (log, expressions, named, files), image = entry
+    read = Depends.from_json(files)
+    return _checked(
+        Result(image, log, expressions, named and [Named(*name) for name in named], read),
+        read, load)
 
 
-def cached(store: Cache, key: str, build: Callable[[], Result]) -> Result:
-    """Return the entry for *key* if it is still right, or else *build* it, once for all callers."""
-    if found := _recall(store, key):
+def cached(store: Cache, key: str, build: Callable[[], Result], load: Load | None = None) -> Result:
+    """Return the entry for *key* if it is still right, or else *build* it, once for all callers.
+
+    *load* makes a module of an image, and is given if the caller is about to do that.
+    """
+    if found := _recall(store, key, load):
         return found
     with store.building(key):
         if found := _recall(store, key):
             return found
         result = build()
         if result.depends is not None:
-            store.write(key, [*result[1:-1], result.depends.to_json()], result.image)
+            store.write(key, [result.log, result.symbols, result.names, result.depends.to_json()],
+                        result.image)
         return result

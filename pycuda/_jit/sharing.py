@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pycuda._errors import CompileError, InputError
-from pycuda._jit import demangle, elf, names, process, symbols, toolchain
+from pycuda._jit import demangle, elf, names, process, symbols, target, toolchain
 from pycuda._jit.build import Builder
 
 
@@ -41,8 +41,7 @@ def writable_variables(request: Request, instance: Result) -> list[str]:
     # Unlinked, each function has a relocation for everything that it uses.
     builder = Builder(request, toolchain.compiler(request))
     step = builder.plan.steps[0]
-    step = step._replace(arch=step.arch and step.arch.replace("compute", "sm"), output="cubin",
-                         code=None, gencode=False)
+    step = step._replace(arch=target.real(step.arch), output="cubin", code=None, gencode=False)
     jobs = [builder.job(source, step) for source in builder.sources]
     jobs = [job._replace(options=job.options._replace(relocatable=True)) for job in jobs]
     units = process.parallel(lambda job: builder.compile(job, "the module's source"), jobs)

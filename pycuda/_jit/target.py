@@ -43,5 +43,10 @@ def parse(name: object) -> Arch | None:
     return Arch(int(found[2]), found[3], found[1] == "compute") if found else None
 
 
+def real(name: str | None) -> str | None:
+    """Return the ``sm_`` of a ``compute_``, and any other name as it is."""
+    return name and name.replace("compute", "sm")
+
+
 def version_text(version: Version) -> str:
     return f"{version[0]}.{version[1]}"

@@ -121,4 +121,5 @@ class Runtime:
                 "was not found. Install the CUDA toolkit, or 'pip install nvidia-cuda-runtime', "
                 "or link where the toolkit is, with compile(..., link=True).")
         with open(path, "rb") as file:
-            return code.identify(file.read(), "cudadevrt"), depends.of_files([path], start)
+            content = file.read()
+        return code.identify(content, "cudadevrt"), depends.of_files({path: content}, start)

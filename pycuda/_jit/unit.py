@@ -10,7 +10,7 @@ from pycuda._jit import cache, code, diagnostics, job as jobs, nvcc, nvrtc, resu
 
 if TYPE_CHECKING:
     from pycuda._jit.job import Job, Output
-    from pycuda._jit.result import Result
+    from pycuda._jit.result import Load, Result
     from pycuda._jit.toolkit import Toolkit
 
 
@@ -19,7 +19,8 @@ def compiler_key(toolkit: Toolkit) -> str:
     return cache.key(toolkit.fingerprint, jobs.INCLUDE_DIR, ambient)
 
 
-def compile(job: Job, label: str, toolkit: Toolkit, store: cache.Cache, keep: bool) -> Result:
+def compile(job: Job, label: str, toolkit: Toolkit, store: cache.Cache, keep: bool,
+            load: Load | None = None) -> Result:
     def build() -> Result:
         diagnostics.progress("compiling %s with %s", label, toolkit.backend)
         start = time.perf_counter()
@@ -33,7 +34,7 @@ def compile(job: Job, label: str, toolkit: Toolkit, store: cache.Cache, keep: bo
         return result.of(code.identify(output.data, f"the compiler's output for {label}"),
                          output.log, output.symbols, output.depends)
 
-    return result.cached(store, cache.key("unit", job, compiler_key(toolkit)), build)
+    return result.cached(store, cache.key("unit", job, compiler_key(toolkit)), build, load)
 
 
 def _with_or_without_wrapper(job: Job, toolkit: Toolkit, keep: bool) -> Output:
