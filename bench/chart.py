@@ -4,12 +4,14 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
+from bench.targets import NVCC, NVRTC
+
 
 if TYPE_CHECKING:
     from collections.abc import Mapping
 
-_COLORS = {"fork, NVRTC": "#0b6e4f", "fork, nvcc": "#5cb88a", "2026.1": "#8a8a8a",
-           "CuPy": "#d98a2b", "cuda.core": "#4a74b8"}
+_COLORS = {NVRTC: "#0b6e4f", NVCC: "#5cb88a", "2026.1": "#8a8a8a", "CuPy": "#d98a2b",
+           "cuda.core": "#4a74b8"}
 
 
 def draw(results: Mapping[str, Mapping[str, Mapping[str, float]]]) -> str:

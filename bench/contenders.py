@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from bench.targets import NVCC, NVRTC
+
 
 if TYPE_CHECKING:
     from bench.workloads import Work
@@ -138,4 +140,4 @@ class CudaCore:
 
 
 CONTENDERS: dict[str, Any] = {
-    "fork, NVRTC": Fork, "fork, nvcc": Fork, "2026.1": Release, "CuPy": CuPy, "cuda.core": CudaCore}
+    NVRTC: Fork, NVCC: Fork, "2026.1": Release, "CuPy": CuPy, "cuda.core": CudaCore}

@@ -95,25 +95,30 @@ def churn(library: Any, salt: int) -> dict[str, float]:
     return {"host growth MiB": host, "GPU growth MiB": gpu}
 
 
-def main(contender: str, task: str, salt_text: str) -> None:
+def main(contender: str, task: str, salt_text: str, in_turn: str = "") -> None:
+    """Warm tasks and edits start from what the cold task built with a salt of 1."""
     library, salt = CONTENDERS[contender](), int(salt_text)
     kind, _, name = task.partition(" ")
+    if in_turn:
+        input("ready\n")
     special: dict[str, Callable[[], Any]] = {
-        "160 units": lambda: build(library, workloads.project(salt, 160)),
-        "one edit": lambda: build(library, workloads.project(salt, edit=1)),
+        "160 units": lambda: build(library, workloads.project(1000*salt, 160)),
+        "one edit": lambda: build(library, workloads.project(1, edit=salt)),
         "one unit": lambda: timed(lambda source: library.compiler.compile(
-            source, relocatable=True), workloads.project(salt, edit=2).sources[-1])[0],
+            source, relocatable=True), workloads.project(1, edit=100 + salt).sources[-1])[0],
         "further instance": lambda: instances(library, salt),
         "first arrays": lambda: arrays(library),
         "hot loop": lambda: linked_speed(library),
         "1000 modules": lambda: churn(library, salt)}
     result = special[task]() if task in special else (floor if kind == "floor" else build)(
-        library, getattr(workloads, name)(salt))
+        library, getattr(workloads, name)(salt if kind == "cold" else 1))
 
     # A child's peak would count the memory that it inherited, so compilers' processes are left out.
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
     print(json.dumps(result if isinstance(result, dict) else {"ms": result, "MiB": peak}),
           flush=True)
+    if in_turn:
+        sys.stdin.read()
     os._exit(0)  # taking a context down is slow
 
 

@@ -1,11 +1,16 @@
 """The speed that the fork aims at, as ratios of the times from one run."""
 from __future__ import annotations
 
+import statistics
 from typing import TYPE_CHECKING
 
 
 if TYPE_CHECKING:
-    from collections.abc import Iterator, Mapping
+    from collections.abc import Iterator
+
+    Sample = dict[str, float]  # by unit
+    Samples = dict[tuple[str, str], dict[int, Sample]]  # by task and contender, and by round
+    Figure = tuple[str, str, str]  # a task, a contender and a unit
 
 NVRTC, NVCC = FORK = ["fork, NVRTC", "fork, nvcc"]
 
@@ -29,23 +34,26 @@ _WITHIN = [
     *((("hot loop", fork, "LTO ms"), ("hot loop", fork, "whole ms"), 1.02) for fork in FORK)]
 
 
-def verdicts(results: Mapping[str, Mapping[str, Mapping[str, float]]]) -> Iterator[str]:
-    """Yield a line for each target whose two figures were measured."""
-    figures = {(task, name, unit): value for task, row in results.items()
-               for name, values in row.items() for unit, value in values.items()}
+def _ratio(samples: Samples, above: Figure, below: Figure) -> float | None:
+    """Return the median ratio of the rounds that have both, in which a drift in speed cancels."""
+    first, second = samples.get(above[:2], {}), samples.get(below[:2], {})
+    ratios = [first[number][above[2]] / second[number][below[2]]
+              for number in first if number in second]
+    return statistics.median(ratios) if ratios else None
 
-    def line(met: bool, figure: tuple[str, str, str], text: str) -> str:
+
+def verdicts(samples: Samples) -> Iterator[str]:
+    """Yield a line for each target whose two figures were measured."""
+    def line(met: bool, figure: Figure, text: str) -> str:
         return f"{'met' if met else 'MISSED':8}{figure[0]:18}{figure[1]:14}{text}"
 
     for task, forks, peer, factor in _FASTER:
-        for ours, theirs in (((task, fork, "ms"), (task, peer, "ms")) for fork in forks):
-            if ours in figures and theirs in figures:
-                ratio = figures[theirs] / figures[ours]
+        for ours in ((task, fork, "ms") for fork in forks):
+            if ratio := _ratio(samples, (task, peer, "ms"), ours):
                 yield line(ratio >= factor, ours,
                            f"{ratio:.2f}x as fast as {peer}, at least {factor}x")
     for ours, other, limit in _WITHIN:
-        if ours in figures and other in figures:
-            ratio = figures[ours] / figures[other]
+        if ratio := _ratio(samples, ours, other):
             name = next(theirs for own, theirs in zip(ours, other, strict=True) if own != theirs)
             yield line(ratio <= limit, ours,
                        f"{ratio:.3f}x the {ours[2]} of {name}, at most {limit}x")

@@ -1,0 +1,44 @@
+"""What is measured, and how often. Close comparisons get the most rounds."""
+from __future__ import annotations
+
+import random
+from typing import NamedTuple
+
+from bench.targets import FORK, NVCC, NVRTC
+
+
+class Group(NamedTuple):
+    """Tasks that take turns for some *rounds*, and share a cache that starts empty."""
+
+    rounds: int
+    #: Each task's contenders, with the number of rounds from one of their turns to the next.
+    tasks: dict[str, dict[str, int]]
+
+    def turns(self, number: int) -> list[tuple[str, str]]:
+        """Return a round's tasks in order, and their contenders shuffled. Round 0 has them all."""
+        shuffle = random.Random(number).sample
+        return [(task, name) for task, steps in self.tasks.items()
+                for name in shuffle([*steps], len(steps)) if number % steps[name] == 0]
+
+
+def _every(step: int, *contenders: str) -> dict[str, int]:
+    return dict.fromkeys(contenders, step)
+
+
+def _one_source(name: str, rounds: int, close: int) -> Group:
+    return Group(rounds, {
+        f"cold {name}": {NVRTC: close, NVCC: 2, "2026.1": 2, "CuPy": 2, "cuda.core": close},
+        f"warm {name}": {NVRTC: 1, NVCC: 1, "2026.1": 4, "CuPy": 1, "cuda.core": 4},
+        f"floor {name}": _every(4, *FORK)})
+
+
+GROUPS = [
+    _one_source("saxpy", 21, 1), _one_source("nested", 21, 1), _one_source("headers", 9, 2),
+    Group(9, {"cold project": _every(2, *FORK, "2026.1", "cuda.core"),
+              "160 units": _every(4, *FORK),
+              "warm project": _every(1, *FORK, "2026.1") | _every(4, "cuda.core"),
+              "floor project": _every(4, NVCC),
+              "one edit": _every(1, *FORK), "one unit": _every(1, *FORK)}),
+    Group(9, {"first arrays": {NVRTC: 1, "2026.1": 2, "CuPy": 1}}),
+    Group(3, {"further instance": {NVRTC: 1, NVCC: 4, "CuPy": 1}}),
+    Group(1, {"hot loop": _every(1, *FORK), "1000 modules": _every(1, NVRTC)})]
