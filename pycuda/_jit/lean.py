@@ -27,7 +27,8 @@ _COMMENT_OR_LITERAL = rf"""(?s){job.COMMENT}|("(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\]
 def _mentions(pattern: re.Pattern[str], text: str, options: list[str]) -> bool:
     """Whether it is in an option, or in the text outside comments."""
     text = text.replace("\\\n", "").replace("\\\r\n", "")
-    if pattern.search(text) and 'R"' not in text:  # a raw string can hold what looks like a comment
+    # A raw string can hold what looks like a comment.
+    if ("//" in text or "/*" in text) and pattern.search(text) and 'R"' not in text:
         text = re.sub(_COMMENT_OR_LITERAL, r"\1 ", text)
     return any(map(pattern.search, [text, *options]))
 
