@@ -80,6 +80,8 @@ def test_wrapper_is_skipped_only_where_it_must_fail(text, certain):
     ('const char *s = "//"; using T = std::numeric_limits<int>;\n#define VALUE 1', [], False),
     ("#define VALUE sizeof(s##td::numeric_limits<int>)", [], False),
     ("", ["-DVALUE=sizeof(std::numeric_limits<int>)"], False),
+    ("__device__ int f() { auto l = {1}; return distance(&l, &l); }\n#define VALUE f()",
+     ["--expt-relaxed-constexpr"], False),
     ("#include <complex>\n#define VALUE 1", [], False)])
 def test_cxx_library_is_left_out_only_where_unused(wrap_nvcc, run_nvcc, tmp_path, text, flags,
                                                    spared):
@@ -87,9 +89,3 @@ def test_cxx_library_is_left_out_only_where_unused(wrap_nvcc, run_nvcc, tmp_path
     ours = compile(wrap_nvcc(f'echo "$@" > "{tmp_path}/arguments"'), source, flags).data
     assert (lean.NO_SPECIAL_FUNCTIONS in (tmp_path / "arguments").read_text()) == spared
     assert ours == run_nvcc(source, "k.ptx", "--ptx", *flags).read_bytes()
-
-
-def test_language_that_needs_the_cxx_library(nvcc):
-    assert b".entry" in compile(
-        nvcc, "__global__ void k(int *x) { for (int i : {1, 2}) *x += (*x <=> i) < 0; }",
-        ["-std=c++20", "--expt-relaxed-constexpr"]).data

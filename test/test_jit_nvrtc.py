@@ -131,6 +131,7 @@ def test_math_functions_promote_as_with_nvcc(nvrtc, run_nvcc):
 @pytest.mark.parametrize(("text", "fits"), [
     ("// a CUDA kernel\n/* with no\ntexture */ int x;", True),
     ("// a CUDA kernel\n#ifdef CUDART_VERSION\n#endif", False),
+    ("c << <1, 1 >> > ();", False),
     ('auto a = "/*";\n#ifdef CUDART_VERSION\n#endif // */', False),
     ('auto a = R"(" /*)";\n#ifdef CUDART_VERSION\n#endif // */', False),
     ("char a = '\"', b[] = \"//\"; cudaError_t c;", False)])

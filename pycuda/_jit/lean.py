@@ -2,9 +2,13 @@
 from __future__ import annotations
 
 import re
+from typing import TYPE_CHECKING
 
 from pycuda._jit import job
 
+
+if TYPE_CHECKING:
+    from pycuda._errors import CompileError
 
 #: Keeps libstdc++'s <cmath> from including the special functions of C++17, and with them much of
 #: the C++ library. nvcc puts that header before every source, and spends a quarter of a small
@@ -15,11 +19,14 @@ NO_SPECIAL_FUNCTIONS = "-D_GLIBCXX_BITS_SPECFUN_H"
 # a compile with CUB. This is its choice for nvcc.
 _UNROLL, _AS_FOR_NVCC = "_CCCL_META_UNROLL_LIMIT", 10
 
-# What NVRTC's -minimal leaves out, to save a fifth of a small compile.
-_BEYOND_MINIMAL = re.compile(
-    r"(?<!py)cuda|(?<!__)CUDA|tex|surf|<<<|include(?!\s*<(pycuda-complex\.hpp|math\.h)>)")
+#: Leaves out NVRTC's declarations of the runtime and of textures: a fifth of a small compile.
+MINIMAL = "-minimal"
+
+_BEYOND_MINIMAL = re.compile(r"(?<!py)cuda|(?<!__)CUDA|RTC_MINIMAL|tex|surf|<\s*<\s*<"
+                             r"|include(?!\s*<(pycuda-complex\.hpp|math\.h)>)")
+# <=>, typeid and a list in braces give types of the library, and so can find its functions.
 _CXX_LIBRARY = re.compile(
-    r"std\b|__gnu_|_GLIBCXX|__cpp_lib|__STDCPP|##|%:|import|embed"
+    r"std\b|__gnu_|_GLIBCXX|__cpp_lib|__STDCPP|##|%:|<=>|typeid|auto\b[^;(){}]*\{|import|embed"
     r"|include(?!\s*<(assert|float|limits|math|stddef|stdint|stdio|stdlib|string)\.h>)")
 _COMMENT_OR_LITERAL = rf"""(?s){job.COMMENT}|("(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\])')"""
 
@@ -41,7 +48,13 @@ def may_use_cxx_library(text: str, definitions: list[str]) -> bool:
     return _mentions(_CXX_LIBRARY, text, definitions)
 
 
-def cccl_options(text: str, options: list[str]) -> list[str]:
-    """Return NVRTC's options for CUB, Thrust and libcu++, unless the user has chosen."""
-    chosen = any(_UNROLL in each for each in [text, *options])
-    return [] if chosen else [f"-D{_UNROLL}={_AS_FOR_NVCC}"]
+def may_have_caused(error: CompileError) -> bool:
+    """Whether the compile was lean, and its front end found fault with more than the linkage."""
+    return bool({NO_SPECIAL_FUNCTIONS, MINIMAL} & {*(error.command_line or ())}) and any(
+        '"C" linkage' not in message for message in re.findall(
+            r"[\d)]: (?:\w+ )?error(.*)", f"{error.stdout or ''}{error.stderr or ''}"))
+
+
+def cccl_options(texts: list[str]) -> list[str]:
+    """Return NVRTC's options for CUB, Thrust and libcu++, unless the user's *texts* choose."""
+    return [] if any(_UNROLL in text for text in texts) else [f"-D{_UNROLL}={_AS_FOR_NVCC}"]

@@ -43,33 +43,27 @@ def environment_options() -> Options:
         raise InputError(f"NVCC_PREPEND_FLAGS or NVCC_APPEND_FLAGS is wrong: {error}") from None
 
 
-def compile(job: Job, toolkit: Toolkit, keep: bool) -> Output:
+def compile(job: Job, toolkit: Toolkit, keep: bool, may_be_lean: bool = True) -> Output:
     if job.output == "ltoir" and toolkit.version < (13, 0):
         # It may lack --ltoir, and puts the same bytes in a fatbin.
         plain = job.options._replace(flags=tuple(
             flag for flag in job.options.flags if flag[0] not in ("-Xfatbin", "-compress-mode")))
         packed = compile(job._replace(output="fatbin", arch=target.real(job.arch), options=plain),
-                         toolkit, keep)
+                         toolkit, keep, may_be_lean)
         return packed._replace(data=next(
             (entry.data for entry in fatbin.read(packed.data) if entry.kind == "ltoir"), b""))
 
     by_function: set[int] = set()
-    may_be_lean = True
     while True:
         try:
             return _compile(job, toolkit, keep, by_function, may_be_lean)
         except CompileError as error:
-            log = error.stderr or ""
             # The address of a __managed__ variable is no constant.
             managed = {int(line) - 1 for line in re.findall(
-                r"name_expressions\((\d+)\): error.*dynamic initialization", log)}
-            if managed - by_function:
-                by_function |= managed
-            elif (lean.NO_SPECIAL_FUNCTIONS in (error.command_line or ()) and "error" in log
-                  and "linkage" not in log):  # which is about the wrapper
-                may_be_lean = False  # the language can need the library too, as <=> does
-            else:
+                r"name_expressions\((\d+)\): error.*dynamic initialization", error.stderr or "")}
+            if managed <= by_function:
                 raise
+            by_function |= managed
 
 
 def _probes(job: Job, by_function: set[int]) -> tuple[str, dict[str, str]]:

@@ -36,7 +36,7 @@ _C_HEADERS = os.path.join(jobs.INCLUDE_DIR, "nvrtc")
 _NOWHERE = os.path.abspath(os.path.join(os.sep, "pycuda-source"))
 
 
-def compile(job: Job, toolkit: Toolkit, keep: bool) -> Output:
+def compile(job: Job, toolkit: Toolkit, keep: bool, may_be_lean: bool = True) -> Output:
     start = time.time_ns()
     text = job.text or ""
     if job.path:
@@ -48,8 +48,10 @@ def compile(job: Job, toolkit: Toolkit, keep: bool) -> Output:
     options = [f"-arch={job.arch}", *nvrtc_options.translate(job.options)]
     if toolkit.version >= (12, 9):
         options.append("--no-cache")  # the driver's, for which NVRTC would initialise the driver
-    minimal = toolkit.version >= (12, 4) and lean.fits_minimal(text, options)
-    options += [] if minimal else lean.cccl_options(text, options)
+    minimal = may_be_lean and toolkit.version >= (12, 4) and lean.fits_minimal(
+        text, [*options, *job.expressions])
+    options += [lean.MINIMAL] if minimal else lean.cccl_options(
+        [text, *options, *dict(job.headers).values()])
 
     tiny = minimal and "pycuda-complex" not in text
     precompile = toolkit.version >= (12, 8) and not (
@@ -58,8 +60,8 @@ def compile(job: Job, toolkit: Toolkit, keep: bool) -> Output:
     marked: set[str] = set()
     while True:
         try:
-            return _compile(job, text, options + ["-minimal"]*minimal, toolkit, keep, start,
-                            marked, precompile and not marked)
+            return _compile(job, text, options, toolkit, keep, start, marked,
+                            precompile and not marked)
         except CompileError as error:
             log = error.stderr or ""
             if found := overlay.headers_with_mark(log) - marked:
@@ -72,8 +74,6 @@ def compile(job: Job, toolkit: Toolkit, keep: bool) -> Output:
                     expressions=tuple(name for name in job.expressions if name not in managed),
                     epilogue=f"{job.epilogue}\n__device__ void {names.PROBE_PREFIX}"
                     f"{cache.key(job)}() {{ {uses} }}\n")
-            elif minimal and "is undefined" in log:
-                minimal = False
             elif precompile and re.search(r"PCH|precompiled|\.pch|/proc/self/fd", log):
                 precompile = False  # the disk may be full
             else:

@@ -5,7 +5,17 @@ import time
 from typing import TYPE_CHECKING
 
 from pycuda._errors import CompileError, InputError
-from pycuda._jit import cache, code, diagnostics, job as jobs, nvcc, nvrtc, result, toolkit as kits
+from pycuda._jit import (
+    cache,
+    code,
+    diagnostics,
+    job as jobs,
+    lean,
+    nvcc,
+    nvrtc,
+    result,
+    toolkit as kits,
+)
 
 
 if TYPE_CHECKING:
@@ -25,7 +35,7 @@ def compile(job: Job, label: str, toolkit: Toolkit, store: cache.Cache, keep: bo
         diagnostics.progress("compiling %s with %s", label, toolkit.backend)
         start = time.perf_counter()
         try:
-            output = _with_or_without_wrapper(job, toolkit, keep)
+            output = _first_that_compiles(job, toolkit, keep)
         except InputError:
             raise
         except CompileError as error:
@@ -37,15 +47,19 @@ def compile(job: Job, label: str, toolkit: Toolkit, store: cache.Cache, keep: bo
     return result.cached(store, cache.key("unit", job, compiler_key(toolkit)), build, load)
 
 
-def _with_or_without_wrapper(job: Job, toolkit: Toolkit, keep: bool) -> Output:
+def _first_that_compiles(job: Job, toolkit: Toolkit, keep: bool) -> Output:
+    """Try with lean headers, then with all, and last without the wrapper."""
     backend = nvcc.compile if toolkit.backend == "nvcc" else nvrtc.compile
-    plain = job._replace(wrap=False)
-    if not job.wrap or jobs.wrapper_must_fail(job.text or ""):
-        return backend(plain, toolkit, keep)
-    try:
-        return backend(job, toolkit, keep)
-    except CompileError as error:
-        log = f"{error.stdout or ''}{error.stderr or ''}"
-        if diagnostics.undefined(log) or not ("error" in log or "Duplicate" in log):
-            raise  # the wrapper is not the cause
-    return backend(plain, toolkit, keep)
+    job = job._replace(wrap=job.wrap and not jobs.wrapper_must_fail(job.text or ""))
+    may_be_lean = not keep
+    while True:
+        try:
+            return backend(job, toolkit, keep, may_be_lean)
+        except CompileError as error:
+            if not (may_be_lean and lean.may_have_caused(error)):
+                log = f"{error.stdout or ''}{error.stderr or ''}"
+                if not job.wrap or diagnostics.undefined(log) or not (
+                        "error" in log or "Duplicate" in log):
+                    raise  # the wrapper is not the cause
+                job = job._replace(wrap=False)
+            may_be_lean = False
