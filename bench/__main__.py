@@ -39,8 +39,11 @@ def measure(group: schedule.Group, most: int, baseline: Path | None) -> Samples:
                     name, os.path.join(folder, name + salt*task.startswith("first")), baseline))
                 for task, name in turns]
             for turn, sample in zip(turns, processes.in_turn(programs), strict=True):
-                samples[turn][number] = sample
-    return samples
+                if sample:
+                    samples[turn][number] = sample
+                else:
+                    print(f"FAILED  {turn[0]:18}{turn[1]:14}in round {number}", flush=True)
+    return {turn: rounds for turn, rounds in samples.items() if rounds}
 
 
 def report(task: str, contender: str, taken: list[Sample]) -> Sample:

@@ -32,12 +32,13 @@ def environment(contender: str, folder: str, baseline: Path | None) -> dict[str,
     return settings
 
 
-def in_turn(programs: Sequence[tuple[list[str], dict[str, str]]]) -> list[Sample]:
+def in_turn(programs: Sequence[tuple[list[str], dict[str, str]]]) -> list[Sample | None]:
     """Start Python with each of these arguments and environments, and return what they measure.
 
     All get ready at once, and then measure one at a time while the others sleep. That keeps the
     compared times close together, on a machine whose speed drifts. A program prints a line when it
-    is ready, and its result after it has read a line. It ends when its input does.
+    is ready, and its result after it has read a line. It ends when its input does. None stands
+    for one that failed.
     """
     with contextlib.ExitStack() as stack:
         children = [stack.enter_context(subprocess.Popen(
@@ -45,15 +46,16 @@ def in_turn(programs: Sequence[tuple[list[str], dict[str, str]]]) -> list[Sample
             stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0))
             for arguments, settings in programs]
         for child in children:
-            _answer(child)
-        results = [json.loads(_answer(child, b"\n")) for child in children]
+            _answer(child, b"", b"ready")
+        results = [json.loads(_answer(child, b"\n", b"{") or "null") for child in children]
         for child in children:
             assert child.stdin
             child.stdin.close()
         return results
 
 
-def _answer(child: subprocess.Popen[bytes], question: bytes = b"") -> bytes:
+def _answer(child: subprocess.Popen[bytes], question: bytes, start: bytes) -> bytes:
     assert child.stdin and child.stdout
-    child.stdin.write(question)
-    return child.stdout.readline() or sys.exit(f"failed: {child.args!r}")
+    with contextlib.suppress(BrokenPipeError):
+        child.stdin.write(question)
+    return next((line for line in child.stdout if line.startswith(start)), b"")

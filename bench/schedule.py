@@ -1,7 +1,6 @@
 """What is measured, and how often. Close comparisons get the most rounds."""
 from __future__ import annotations
 
-import random
 from typing import NamedTuple
 
 from bench.targets import FORK, NVCC, NVRTC
@@ -15,10 +14,11 @@ class Group(NamedTuple):
     tasks: dict[str, dict[str, int]]
 
     def turns(self, number: int) -> list[tuple[str, str]]:
-        """Return a round's tasks in order, and their contenders shuffled. Round 0 has them all."""
-        shuffle = random.Random(number).sample
+        """Return a round's tasks and contenders in order. Round 0 has them all."""
+        # Half of the rounds go backwards, and so do half of every second and of every fourth.
+        direction = (-1)**number.bit_count()
         return [(task, name) for task, steps in self.tasks.items()
-                for name in shuffle([*steps], len(steps)) if number % steps[name] == 0]
+                for name in [*steps][::direction] if number % steps[name] == 0]
 
 
 def _every(step: int, *contenders: str) -> dict[str, int]:
