@@ -1,5 +1,8 @@
 from __future__ import annotations
 
+import os
+import subprocess
+import sys
 import tempfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -92,3 +95,34 @@ def test_threads_share_a_linker():
     with ThreadPoolExecutor(len(units)) as pool:
         image, = filter(None, pool.map(add_and_complete, units))
     assert run(driver.module_from_buffer(image)) == 42
+
+
+@mark_cuda_test
+def test_link_across_threads_does_not_break_later_links():
+    """glibc overwrites freed memory here, so that the driver's use of any crashes at once."""
+    subprocess.run([sys.executable, "-c", f"""if 1:
+        import os
+        from concurrent.futures import ThreadPoolExecutor
+        from pycuda import autoinit, driver
+
+        def here(step):
+            step()
+
+        def there(step):
+            pool.submit(step).result()
+
+        units, ptx = {[ptx(CALLER), ptx(CALLEE)]}, driver.jit_input_type.PTX
+        pool = ThreadPoolExecutor(1, initializer=autoinit.context.push)
+        there(autoinit.context.synchronize)
+        threads = len(os.listdir("/proc/self/task")) if os.path.isdir("/proc") else 0
+        for add, end in [(here, there), (there, here), (there, there), (here, here)]*10:
+            for last in ("complete", "close", "link_module"):
+                linker = driver.Linker()
+                for unit in units:
+                    add(lambda: linker.add_data(unit, ptx))
+                end(getattr(linker, last))
+            for where in (here, there):
+                where(lambda: driver.module_from_buffer({compile(CALLEE, target="ptx")}))
+        assert not threads or len(os.listdir("/proc/self/task")) < threads + 10
+        there(driver.Context.pop)
+        """], env={**os.environ, "MALLOC_PERTURB_": "165", "CUDA_CACHE_DISABLE": "1"}, check=True)

@@ -29,7 +29,8 @@ def _run(driver: Any, task: Task) -> Outcome:
     elif given.has("-lineinfo"):
         options += [(option.GENERATE_LINE_INFO, 1)]
 
-    with driver.Linker(None, options) as linker:
+    # The last argument promises that no other thread uses it, and saves it one of its own.
+    with driver.Linker(None, options, False, True) as linker:
         try:
             for name, code in zip(task.file_names(), task.inputs, strict=True):
                 linker.add_data(
