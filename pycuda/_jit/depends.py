@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
-import operator
 import os
 import re
 import sys
@@ -24,7 +23,6 @@ Record = tuple[str, int, str]
 
 _SECOND = 10**9
 _CLOCK_SKEW = 300*_SECOND  # how far a file server's clock may be ahead
-_STAMPED = operator.attrgetter("st_ino", "st_size", "st_mtime_ns", "st_ctime_ns")
 _CLOCK_MACRO = re.compile(rb"__(?:DATE|TIME|TIMESTAMP)__")
 _ASKS = re.compile(rb'has_include\w*\s*\(\s*(?:[<"]([^>"\n]+)[>"])?')
 _ALIAS = re.compile(
@@ -79,7 +77,7 @@ def merge(parts: Iterable[Depends | None]) -> Depends | None:
 
 
 def _stamp(status: os.stat_result) -> int:
-    return hash(_STAMPED(status))
+    return hash((status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
 
 
 def _doubtful(records: Sequence[Record]) -> list[Record]:

@@ -82,9 +82,13 @@ def undefined(log: str) -> list[tuple[str, str]]:
     return list(dict.fromkeys(_UNDEFINED.findall(log)))
 
 
+def log_of(error: CompileError) -> str:
+    return f"{error.stdout or ''}{error.stderr or ''}"
+
+
 def advise(error: CompileError, label: str, toolkit: Toolkit, arch: str | None) -> CompileError:
     """Return a compiler's *error* with the input's name and advice."""
-    log = f"{error.stdout or ''}{error.stderr or ''}"
+    log = log_of(error)
     rules = _COMPILE_ADVICE + (_NVRTC_ADVICE if toolkit.backend == "nvrtc" else [])
     lines = [f"{toolkit.backend} compilation of {label} failed{error.msg}"]
     lines += [advice for pattern, advice in rules if re.search(pattern, log)]

@@ -80,8 +80,13 @@ def wrapper_must_fail(text: str) -> bool:
     return False
 
 
+def spliced(text: str) -> str:
+    """Join each line that ends in a backslash to the next."""
+    return text.replace("\\\n", "").replace("\\\r\n", "")
+
+
 def may_include(text: str) -> bool:
-    return bool(_MAY_INCLUDE.search(text.replace("\\\n", "").replace("\\\r\n", "")))
+    return bool(_MAY_INCLUDE.search(spliced(text)))
 
 
 def in_memory(job: Job) -> list[bytes]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING
 
-from pycuda._jit import job
+from pycuda._jit import diagnostics, job
 
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ _COMMENT_OR_LITERAL = rf"""(?s){job.COMMENT}|("(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\]
 
 def _mentions(pattern: re.Pattern[str], text: str, options: list[str]) -> bool:
     """Whether it is in an option, or in the text outside comments."""
-    text = text.replace("\\\n", "").replace("\\\r\n", "")
+    text = job.spliced(text)
     # A raw string can hold what looks like a comment.
     if ("//" in text or "/*" in text) and pattern.search(text) and 'R"' not in text:
         text = re.sub(_COMMENT_OR_LITERAL, r"\1 ", text)
@@ -52,7 +52,7 @@ def may_have_caused(error: CompileError) -> bool:
     """Whether the compile was lean, and its front end found fault with more than the linkage."""
     return bool({NO_SPECIAL_FUNCTIONS, MINIMAL} & {*(error.command_line or ())}) and any(
         '"C" linkage' not in message for message in re.findall(
-            r"[\d)]: (?:\w+ )?error(.*)", f"{error.stdout or ''}{error.stderr or ''}"))
+            r"[\d)]: (?:\w+ )?error(.*)", diagnostics.log_of(error)))
 
 
 def cccl_options(texts: list[str]) -> list[str]:

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from pycuda._jit.depends import Depends
 
 _NEW = "kernel.pch"
-_KEPT = 4  # one for CUB takes 180 MB
+_KEPT = 4  # one for CUB takes 145 MB
 _REMEMBERED = 256
 _PREAMBLE = re.compile(
     rf"(?:\s|{job.COMMENT}|#[ \t]*(?:include|define|pragma|undef)\b(?:\\\n|[^\n])*)*", re.DOTALL)

@@ -57,9 +57,12 @@ def _first_that_compiles(job: Job, toolkit: Toolkit, keep: bool) -> Output:
             return backend(job, toolkit, keep, may_be_lean)
         except CompileError as error:
             if not (may_be_lean and lean.may_have_caused(error)):
-                log = f"{error.stdout or ''}{error.stderr or ''}"
-                if not job.wrap or diagnostics.undefined(log) or not (
-                        "error" in log or "Duplicate" in log):
-                    raise  # the wrapper is not the cause
+                if not (job.wrap and _wrapper_may_have_caused(error)):
+                    raise
                 job = job._replace(wrap=False)
             may_be_lean = False
+
+
+def _wrapper_may_have_caused(error: CompileError) -> bool:
+    log = diagnostics.log_of(error)
+    return not diagnostics.undefined(log) and ("error" in log or "Duplicate" in log)
