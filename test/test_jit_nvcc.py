@@ -1,5 +1,8 @@
 from __future__ import annotations
 
+import re
+from pathlib import Path
+
 import pytest
 
 from pycuda._errors import CompileError, InputError
@@ -87,5 +90,29 @@ def test_cxx_library_is_left_out_only_where_unused(wrap_nvcc, run_nvcc, tmp_path
                                                    spared):
     source = text + '\nextern "C" __global__ void k(float *x) { *x = VALUE; }'
     ours = compile(wrap_nvcc(f'echo "$@" > "{tmp_path}/arguments"'), source, flags).data
-    assert (lean.NO_SPECIAL_FUNCTIONS in (tmp_path / "arguments").read_text()) == spared
+    assert (lean.NO_CXX_LIBRARY[0] in (tmp_path / "arguments").read_text()) == spared
     assert ours == run_nvcc(source, "k.ptx", "--ptx", *flags).read_bytes()
+
+
+@pytest.mark.parametrize(("value", "spared"), [
+    ("(__syncthreads(), sinf(*x)*warpSize)  // not __ldg", True), ("__ldg(x)", False),
+    ("__shfl_sync(~0u, *x, 0)", False), ("atomicAdd((double *) x, 1)", False),
+    ("double2int(*x)", False), ("_##_ldg(x)", False)])
+def test_intrinsics_are_left_out_only_where_unused(wrap_nvcc, run_nvcc, tmp_path, value, spared):
+    source = f'#define VALUE {value}\nextern "C" __global__ void k(float *x) {{ *x = VALUE; }}'
+    ours = compile(wrap_nvcc(f'echo "$@" > "{tmp_path}/arguments"'), source).data
+    assert (lean.NO_WARP_INTRINSICS in (tmp_path / "arguments").read_text()) == spared
+    assert ours == run_nvcc(source, "k.ptx", "--ptx").read_bytes()
+
+
+def test_each_function_behind_a_guard_counts_as_an_intrinsic(nvcc):
+    folders = toolkit.nvcc(nvcc, [], cache.Cache(None)).include_dirs
+    for guard in (*lean.NO_INTRINSICS, lean.NO_WARP_INTRINSICS):
+        name = guard.removeprefix("-D__").removesuffix("_H__").lower()
+        header = next(path for folder in folders for below in ("crt", "")
+                      if (path := Path(folder, below, f"{name}.h")).exists())
+        text = re.sub(job.COMMENT, "", header.read_text(), flags=re.DOTALL)
+        functions = re.findall(r"(?m)^[^#\n]*(?:_DECL__|__device__)[^(;{\n]*?(\w+)\(", text)
+        assert functions
+        assert not [function for function in functions if not re.match(r"_[A-Z]|.*__$", function)
+                    and lean.NO_WARP_INTRINSICS in lean.for_nvcc(function, [])]

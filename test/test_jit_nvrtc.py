@@ -136,7 +136,35 @@ def test_math_functions_promote_as_with_nvcc(nvrtc, run_nvcc):
     ('auto a = R"(" /*)";\n#ifdef CUDART_VERSION\n#endif // */', False),
     ("char a = '\"', b[] = \"//\"; cudaError_t c;", False)])
 def test_only_comments_do_not_count_against_minimal(text, fits):
-    assert lean.fits_minimal(text, []) == fits
+    work = job.Job(text, None, options.parse([]), "sm_90", "ptx")
+    assert (lean.MINIMAL in lean.for_nvrtc(work, text, [], (13, 0))) == fits
+
+
+@pytest.mark.parametrize(("body", "flags"), [
+    ("*x = sinf(*x)*warpSize; __syncthreads();", []),
+    ("*x = __shfl_sync(~0u, __ldg(x), 0);", []),
+    ("if (*x) k<<<1, 1>>>(x + 1);", ["-rdc=true"])])
+def test_leaving_out_declarations_changes_no_code(nvrtc, body, flags):
+    work = job.Job(f"__global__ void k(float *x) {{ {body} }}", None, options.parse(flags),
+                   "sm_90", "cubin")
+    found = toolkit.nvrtc(None, cache.Cache(None))
+    assert backend.compile(work, found, False) == backend.compile(work, found, False, False)
+
+
+@pytest.mark.parametrize(("text", "settings", "spared"), [
+    ("// half as slow", {}, True),
+    ("using T = half;", {}, False),
+    ("#include <cuda_bf16.h>", {}, False),
+    ("", {"expressions": ("k<__half>",)}, False),
+    ("", {"flags": ["-DT=__nv_bfloat16"]}, False),
+    ("", {"flags": ["-rdc=true"]}, False),
+    ("", {"flags": ["-I/opt/project"]}, False),
+    ("", {"headers": (("cuda/own.h", ""),)}, False)])
+def test_cccl_has_half_types_wherever_they_may_be_used(nvrtc, text, settings, spared):
+    output = compile(f"""#include <cuda/std/limits>
+        {text}
+        template <class> __global__ void k() {{}}""", **settings)
+    assert any("cuda_fp16.h" in path for path, _, _ in output.depends.files) != spared
 
 
 @pytest.mark.parametrize(("flags", "limit"), [([], 10), (["-D_CCCL_META_UNROLL_LIMIT=12"], 12)])

@@ -152,14 +152,14 @@ def _compile(job: Job, toolkit: Toolkit, keep: bool, by_function: set[int], may_
     track = other_headers or jobs.may_include(text)
     recordable = not _hides_what_it_reads(job.options, ambient)
     source = jobs.body(job, text) + probes
-    is_lean = may_be_lean and not (other_headers or job.headers or lean.may_use_cxx_library(
-        source, job.options.values("-D") + ambient.values("-D")))
+    definitions = job.options.values("-D") + ambient.values("-D")
+    is_lean = may_be_lean and not (other_headers or job.headers)
+    spared = lean.for_nvcc(source, definitions) if is_lean else []
 
     with process.scratch(keep) as folder:
         process.write_file(folder, "kernel.cu", jobs.encode(source))
         arguments, links = _arguments(job, folder)
-        command = [toolkit.path, f"--{job.output}", *arguments]
-        command += [lean.NO_SPECIAL_FUNCTIONS]*is_lean
+        command = [toolkit.path, f"--{job.output}", *arguments, *spared]
         command += ["-rdc=true"]*job.options.relocatable + ["-dlto"]*job.options.lto
         if job.output == "fatbin" and not any(map(_COMPRESSION.search, arguments)):
             command += ["-Xfatbin", "-compress=false"]

@@ -48,12 +48,12 @@ def compile(job: Job, toolkit: Toolkit, keep: bool, may_be_lean: bool = True) ->
     options = [f"-arch={job.arch}", *nvrtc_options.translate(job.options)]
     if toolkit.version >= (12, 9):
         options.append("--no-cache")  # the driver's, for which NVRTC would initialise the driver
-    minimal = may_be_lean and toolkit.version >= (12, 4) and lean.fits_minimal(
-        text, [*options, *job.expressions])
-    options += [lean.MINIMAL] if minimal else lean.cccl_options(
-        [text, *options, *dict(job.headers).values()])
+    spared = lean.for_nvrtc(job, text, options, toolkit.version) if may_be_lean else []
+    if lean.MINIMAL not in spared:
+        options += lean.cccl_options([text, *options, *dict(job.headers).values()])
+    options += spared
 
-    tiny = minimal and "pycuda-complex" not in text
+    tiny = lean.MINIMAL in spared and "pycuda-complex" not in text
     precompile = toolkit.version >= (12, 8) and not (
         tiny or keep or job.headers or job.options.has("-include"))
 
