@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import contextlib
 import os
 import signal
 import subprocess
@@ -62,7 +63,7 @@ def test_prefork_is_used_and_sees_the_current_environment(tmp_path):
         """], cwd=tmp_path, text=True) == "x0 x1 x2 x3\n"
 
 
-def test_meanwhile_repeats_until_done_and_leaves_no_thread():
+def test_meanwhile_repeats_until_done():
     answers, done = [True, False, False], threading.Event()
 
     def step():
@@ -72,7 +73,21 @@ def test_meanwhile_repeats_until_done_and_leaves_no_thread():
 
     with process.meanwhile(step):
         assert done.wait(30)
-    with pytest.raises(KeyboardInterrupt), process.meanwhile(lambda: False):
-        raise KeyboardInterrupt
     assert not answers
-    assert "pycuda-meanwhile" not in [thread.name for thread in threading.enumerate()]
+
+
+def test_meanwhile_finishes_its_step_and_starts_no_other():
+    steps, started = [], threading.Event()
+
+    def step():
+        steps.append("begin")
+        started.set()
+        time.sleep(0.05)
+        steps.append("end")
+
+    with contextlib.suppress(KeyboardInterrupt), process.meanwhile(step):
+        started.wait(30)
+        raise KeyboardInterrupt
+    taken = steps.copy()
+    time.sleep(0.1)
+    assert taken == steps and steps[-1] == "end"

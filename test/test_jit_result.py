@@ -1,7 +1,10 @@
-"""A hit with many headers and a large image is loaded while it is checked."""
+"""A hit with a large image is loaded while it is checked."""
 from __future__ import annotations
 
+import os
+import sys
 import time
+from pathlib import Path
 
 import pytest
 
@@ -50,3 +53,24 @@ def test_ptx_is_not_loaded_early(fetch):
     loaded = []
     assert fetch(loaded.append, b".version") == fetch(loaded.append, b".version")
     assert not loaded
+
+
+def test_mapped_image_is_checked_first_and_returned_as_bytes(tmp_path):
+    if sys.platform != "linux" or not os.major(tmp_path.stat().st_dev):
+        pytest.skip("only files on a disk are mapped")
+    image = elf.MAGIC + os.urandom(cache._WORTH_MAPPING)
+    built = result.Result(image, "", {}, [], depends.Depends())
+
+    def fetch():
+        return result.cached(cache.Cache(str(tmp_path)), "a"*40, lambda: built, bytes)
+
+    assert fetch() is built
+    hit = fetch()
+    assert hit == built._replace(module=image) and type(hit.image) is bytes
+    deadline = time.monotonic() + 30
+    while os.fsencode(tmp_path) in Path("/proc/self/maps").read_bytes():
+        assert time.monotonic() < deadline, "the entry stays mapped"
+
+    [entry] = tmp_path.rglob("*.entry")
+    entry.write_bytes(entry.read_bytes()[:-1] + bytes([image[-1] ^ 1]))
+    assert fetch() is built

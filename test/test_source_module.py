@@ -267,14 +267,14 @@ def test_static_twins_are_ambiguous(gpu):
         module.get_global("v")
 
 
-@pytest.mark.parametrize("relocatable", [False, True])
-def test_hit_that_loads_early_is_never_stale(gpu, run, tmp_path, relocatable):
+@pytest.mark.parametrize(("relocatable", "size"), [(False, 1 << 15), (True, 1 << 18)])
+def test_hit_that_loads_early_is_never_stale(gpu, run, tmp_path, relocatable, size):
     source = """#include <cub/block/block_reduce.cuh>
         #include "value.h"
-        __device__ int table[1 << 15] = {VALUE};
+        __device__ int table[SIZE] = {VALUE};
         __global__ void k(int *x) { x[threadIdx.x] = table[0]; }"""
     for value in (1, 2):
-        (tmp_path / "value.h").write_text(f"#define VALUE {value}\n")
+        (tmp_path / "value.h").write_text(f"#define VALUE {value}\n#define SIZE {size}\n")
         time.sleep(0.011)
         for warm in (False, True):
             module = SourceModule(source, include_dirs=[tmp_path], relocatable=relocatable)

@@ -8,6 +8,7 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import json
+import mmap
 import os
 import re
 import struct
@@ -15,7 +16,7 @@ import sys
 import time
 import warnings
 import zlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from pycuda._errors import InputError
 from pycuda._jit import lock
@@ -30,6 +31,7 @@ FORMAT = 3
 _FOLDER = "compiler-cache-v2"
 _OWN_FILE = re.compile(r"[0-9a-f]{40}\.(entry|lock|[0-9a-f]{8}\.part)")
 _HEADER = struct.Struct("<IQQ")
+_WORTH_MAPPING = 512 << 10
 _ABANDONED = 3600  # seconds, after which a lock or a partial entry has no living owner
 
 # The ledger's length is the cache's size in blocks, so adding to it is one atomic append.
@@ -79,10 +81,21 @@ def size_limit() -> int:
     return int(float(found[1]) * {"K": 1 << 10, "M": 1 << 20, "G": 1 << 30}.get(found[2], 1))
 
 
-def _header(name: str, description: bytes, payload: bytes) -> bytes:
+def _header(name: str, description: bytes, payload: bytes | memoryview) -> bytes:
     # This guards against accidents, and is several times faster than a cryptographic hash.
     checksum = zlib.crc32(payload, zlib.crc32(description, zlib.crc32(name.encode())))
     return _HEADER.pack(checksum, len(description), len(payload))
+
+
+def _is_for_mapping(status: os.stat_result) -> bool:
+    """Only on a disk: over NFS, touching a file that another client has removed ends a process."""
+    return (status.st_size >= _WORTH_MAPPING and sys.platform == "linux"
+            and os.major(status.st_dev) != 0)
+
+
+def _map(file: BinaryIO) -> memoryview:
+    """Return the rest of the file, without the page faults of a copy."""
+    return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))[file.tell():]
 
 
 def _blocks(size: int) -> int:
@@ -117,8 +130,11 @@ class Cache:
         for path in (os.path.dirname(folder), folder):
             os.makedirs(path, 0o700 if self._private else 0o777, exist_ok=True)
 
-    def read(self, name: str) -> tuple[Any, bytes] | None:
-        """Return the description and the payload of a whole entry."""
+    def read(self, name: str, may_map: bool = False) -> tuple[Any, bytes | memoryview] | None:
+        """Return the description and the payload of a whole entry.
+
+        With *may_map*, a large payload may be a view, which keeps the file open.
+        """
         if not self.folder:
             return None
         path = os.path.join(self.folder, f"{name}.entry")
@@ -126,10 +142,12 @@ class Cache:
             with open(path, "rb", buffering=0) as file:
                 header = file.read(_HEADER.size)
                 _, size, payload_size = _HEADER.unpack(header)
-                if _HEADER.size + size + payload_size != os.fstat(file.fileno()).st_size:
+                status = os.fstat(file.fileno())
+                if _HEADER.size + size + payload_size != status.st_size:
                     return None
-                description, payload = file.read(size), file.read()
-        except (OSError, struct.error):
+                description = file.read(size)
+                payload = _map(file) if may_map and _is_for_mapping(status) else file.read()
+        except (OSError, ValueError, struct.error):
             return None
         if header != _header(name, description, payload):
             return None

@@ -4,6 +4,7 @@ A cache hit needs none of this, so the modules for it are imported where they ar
 """
 from __future__ import annotations
 
+import _thread
 import contextlib
 import contextvars
 import os
@@ -178,22 +179,22 @@ def meanwhile(step: Callable[[], bool] | None, delay: float = _PAUSE) -> Generat
         yield
         return
 
-    finished = threading.Event()
+    finished, running = threading.Event(), threading.Lock()
 
     def repeat() -> None:
-        pause = delay
-        while not finished.wait(pause) and not step():
-            pause = _PAUSE
+        with running:
+            pause = delay
+            while not finished.wait(pause) and not step():
+                pause = _PAUSE
 
-    thread = threading.Thread(target=repeat, name="pycuda-meanwhile")
     try:
         with contextlib.suppress(RuntimeError):  # no thread starts while Python exits
-            thread.start()
+            _thread.start_new_thread(repeat, ())  # Thread.start would wait until it runs
         yield
     finally:
         finished.set()
-        if thread.is_alive():
-            thread.join()
+        with running:
+            pass
 
 
 def _numbers_in(path: str, key: str = "") -> list[int]:

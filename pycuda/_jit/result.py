@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from pycuda._jit.cache import Cache
     from pycuda._jit.code import Code
 
-    Load = Callable[[bytes], Any]
+    Load = Callable[[bytes | memoryview], Any]
 
 # From these sizes, checking an entry and loading its image each take longer than starting a thread.
 _MANY_FILES = 100
@@ -38,38 +38,38 @@ class Result(NamedTuple):
 def of(code: Code, log: str = "", expressions: dict[str, str] | None = None,
        read: Depends | None = None, gpu: int | None = None) -> Result:
     table = symbols.read(code, gpu)
-    pointers = symbols.pointers(code, names.PROBE_PREFIX) if expressions else {}
+    probed = expressions and names.PROBE_PREFIX.encode() in code.data
+    pointers = symbols.pointers(code, names.PROBE_PREFIX) if probed else {}
     return Result(
         code.data, log,
         {name: pointers.get(symbol, symbol) for name, symbol in (expressions or {}).items()},
         None if table is None else names.catalog(table), read)
 
 
-def _checked(found: Result, read: Depends, load: Load | None) -> Result | None:
-    """Return *found* if what it *read* is unchanged. A stale module is dropped, and never runs."""
-    changes: list[str | None] = []
-
-    def check() -> bool:
-        changes.append(read.changed())
-        return True
-
-    if (load and len(read.files) >= _MANY_FILES and len(found.image) >= _LARGE_IMAGE
-            and found.image.startswith(elf.MAGIC)):  # loading PTX would compile it
-        # A later load meets the error again, if it matters.
-        with process.meanwhile(check, delay=0), contextlib.suppress(Error):
-            found = found._replace(module=load(found.image))
-    return None if (changes[0] if changes else read.changed()) else found
-
-
 def _recall(store: Cache, key: str, load: Load | None = None) -> Result | None:
-    entry = store.read(key)
+    """Return the entry if what it read is unchanged. A stale module is dropped, and never runs."""
+    entry = store.read(key, may_map=load is not None)
     if not entry:
         return None
     (log, expressions, named, files), image = entry
     read = Depends.from_json(files)
-    return _checked(
-        Result(image, log, expressions, named and [Named(*name) for name in named], read),
-        read, load)
+    answers: list[Result | None] = []
+
+    def check_and_copy() -> bool:
+        answers.append(None if read.changed() else Result(
+            bytes(image), log, expressions, named and [Named(*name) for name in named], read))
+        return True
+
+    module = None
+    slow = isinstance(image, memoryview) or len(read.files) >= _MANY_FILES
+    # Loading PTX would compile it.
+    if load and slow and len(image) >= _LARGE_IMAGE and image[:4] == elf.MAGIC:
+        # A later load meets the error again, if it matters.
+        with process.meanwhile(check_and_copy, delay=0), contextlib.suppress(Error):
+            module = load(image)
+    if not answers:
+        check_and_copy()
+    return answers[0] and answers[0]._replace(module=module)
 
 
 def cached(store: Cache, key: str, build: Callable[[], Result], load: Load | None = None) -> Result:
