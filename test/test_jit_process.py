@@ -49,6 +49,21 @@ def test_interrupt_kills_grandchildren_and_removes_folders(tmp_path):
     assert os.listdir(tmp_path / "tmp") == []
 
 
+def test_interrupt_that_wakes_no_thread_is_noticed(tmp_path):
+    child = subprocess.run([sys.executable, "-c", """if 1:
+        import _thread, signal, time
+        from pycuda._jit import process
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        def job(n):
+            time.sleep(0.2)
+            if n == 1:
+                _thread.interrupt_main()
+            process.run(["sh", "-c", "sleep 20; touch finished"], ".")
+        process.parallel(job, [1, 2])
+        """], cwd=tmp_path, capture_output=True, check=False)
+    assert b"KeyboardInterrupt" in child.stderr and not (tmp_path / "finished").exists()
+
+
 def test_prefork_is_used_and_sees_the_current_environment(tmp_path):
     assert subprocess.check_output([sys.executable, "-c", """if 1:
         import os, subprocess

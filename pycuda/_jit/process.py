@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 if TYPE_CHECKING:
     import subprocess
     from collections.abc import Callable, Generator, Sequence
-    from concurrent.futures import Executor
+    from concurrent.futures import Executor, Future
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -61,6 +61,15 @@ def _pool(workers: int) -> Executor:
     from concurrent.futures import ThreadPoolExecutor
 
     return ThreadPoolExecutor(workers, "pycuda-compile")
+
+
+def _result(future: Future[R]) -> R:
+    """Wait in slices, because an interrupt that comes just before a wait does not end it."""
+    from concurrent.futures import wait
+
+    while not wait([future], timeout=0.1).done:
+        pass
+    return future.result()
 
 
 def check_cancelled() -> None:
@@ -230,7 +239,7 @@ def parallel(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
     try:
         futures = [pool.submit(contextvars.copy_context().run, job, item) for item in items]
         try:
-            return [future.result() for future in futures]
+            return [_result(future) for future in futures]
         finally:
             if not isinstance(sys.exc_info()[1], KeyboardInterrupt | SystemExit):
                 pool.shutdown(cancel_futures=True)  # units under way still reach the cache
