@@ -38,8 +38,7 @@ class Result(NamedTuple):
 def of(code: Code, log: str = "", expressions: dict[str, str] | None = None,
        read: Depends | None = None, gpu: int | None = None) -> Result:
     table = symbols.read(code, gpu)
-    probed = expressions and names.PROBE_PREFIX.encode() in code.data
-    pointers = symbols.pointers(code, names.PROBE_PREFIX) if probed else {}
+    pointers = symbols.pointers(code, names.PROBE_PREFIX) if expressions else {}
     return Result(
         code.data, log,
         {name: pointers.get(symbol, symbol) for name, symbol in (expressions or {}).items()},

@@ -62,6 +62,8 @@ def needed(symbols: list[Symbol]) -> list[str]:
 
 def pointers(code: Code, prefix: str, gpu: int | None = None) -> dict[str, str]:
     """Map each pointer variable whose name starts with *prefix* to the symbol it points to."""
+    if prefix.encode() not in code.data:
+        return {}
     found: dict[str, str] = {}
     for kind, data in _readable_pieces(code, gpu):
         if kind == "ptx":
