@@ -172,7 +172,7 @@ def _run_preforked(command: Sequence[str], folder: str, environment: dict[str, s
     # On another thread, so that an interrupt does not leave this reply for the next call.
     pool = _pool(1)
     try:
-        status, stdout, stderr = pool.submit(call).result()
+        status, stdout, stderr = _result(pool.submit(call))
         return status, stdout, stderr
     finally:
         pool.shutdown(wait=False)
