@@ -1,6 +1,5 @@
 from __future__ import annotations
 
-import contextlib
 import os
 import signal
 import subprocess
@@ -100,9 +99,12 @@ def test_meanwhile_finishes_its_step_and_starts_no_other():
         time.sleep(0.05)
         steps.append("end")
 
-    with contextlib.suppress(KeyboardInterrupt), process.meanwhile(step):
+    def interrupt():
         started.wait(30)
         raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt), process.meanwhile(step):
+        interrupt()
     taken = steps.copy()
     time.sleep(0.1)
     assert taken == steps and steps[-1] == "end"
