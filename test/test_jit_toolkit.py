@@ -22,6 +22,27 @@ def test_nvcc_is_asked_once_until_it_changes(wrap_nvcc, cache_dir, tmp_path, mon
     assert changed.fingerprint != first.fingerprint and changed.adds_includes
 
 
+def test_environment_counts_even_if_nvcc_answers_the_same(nvcc, cache_dir, monkeypatch):
+    store = cache.Cache(str(cache_dir))
+    monkeypatch.delenv("CPATH", raising=False)
+    usual = toolkit.nvcc(nvcc, [], store)
+    monkeypatch.setenv("CPATH", "/elsewhere")
+    other = toolkit.nvcc(nvcc, [], store)
+    assert other != usual == other._replace(fingerprint=usual.fingerprint)
+
+
+def test_script_goes_by_its_content_and_header_by_its_status(tmp_path):
+    def identity(path, text, seconds):
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(text)
+        os.utime(path, (seconds, seconds))
+        return toolkit.identity(str(path))
+
+    script, header = tmp_path / "nvcc", tmp_path / "include" / "cuda.h"
+    assert identity(script, "a", 1) == identity(script, "a", 2) != identity(script, "b", 2)
+    assert identity(header, "a", 1) != identity(header, "a", 2) != identity(header, "ab", 2)
+
+
 def test_host_compiler_from_the_environment_follows_the_path(nvcc, tmp_path, monkeypatch):
     store, search_path = cache.Cache(None), os.environ["PATH"]
     usual = toolkit.nvcc(nvcc, [], store)

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from collections.abc import Generator, Iterator
 
 #: Part of every key. Change it when the same request would give another entry than before.
-FORMAT = 3
+FORMAT = 4
 
 _FOLDER = "compiler-cache-v2"
 _OWN_FILE = re.compile(r"[0-9a-f]{40}\.(entry|lock|[0-9a-f]{8}\.part)")

@@ -53,20 +53,26 @@ class Toolkit(NamedTuple):
 
 def identity(path: str | None) -> str:
     """Tell builds of a program apart, but not the copies on the nodes of a cluster."""
+    path = path or ""
     try:
-        status = os.stat(path or "")
-        if status.st_size > _SMALL:
+        status = os.stat(path)
+        # A header only marks a place here. The compiles that read it watch its content.
+        if status.st_size > _SMALL or f"{os.sep}include{os.sep}" in path:
             return f"{status.st_size}:{status.st_mtime_ns}"
-        with open(path or "", "rb", buffering=0) as file:
+        with open(path, "rb", buffering=0) as file:
             return cache.digest(file.read())
     except OSError:
         return ""
 
 
 def _remembered(store: cache.Cache, question: Sequence[object],
-                ask: Callable[[], tuple[Toolkit, list[str]]]) -> Toolkit:
-    """*ask* also returns the files whose replacement would change its answer."""
-    name = cache.key("toolkit", question)
+                ask: Callable[[], tuple[Toolkit, list[str]]],
+                environment: Sequence[str | None] = ()) -> Toolkit:
+    """*ask* also returns the files whose replacement would change its answer.
+
+    Those and the *environment* go into the fingerprint, and so into the key of each compile.
+    """
+    name = cache.key("toolkit", question, environment)
 
     def recall(answer: Any) -> Toolkit | None:
         if not answer or any(identity(path) != known for path, known in answer[1]):
@@ -83,7 +89,7 @@ def _remembered(store: cache.Cache, question: Sequence[object],
     if not found:
         found, files = ask()
         identities = [(path, identity(path)) for path in files]
-        found = found._replace(fingerprint=cache.key(found, identities))
+        found = found._replace(fingerprint=cache.key(found, identities, environment))
         if found.version == (0, 0):
             return found  # the fault may pass, and the compile will report it
         _known[name] = found, identities
@@ -94,10 +100,6 @@ def _remembered(store: cache.Cache, question: Sequence[object],
 def missing(message: str) -> CompileError:
     from pycuda._jit.notfound import CompilerNotFoundError
     return CompilerNotFoundError(message)
-
-
-def nvcc_environment() -> list[str | None]:
-    return [os.environ.get(name) for name in NVCC_ENVIRONMENT]
 
 
 def nvcc(name: str, host_flags: Sequence[str], store: cache.Cache) -> Toolkit | None:
@@ -111,7 +113,8 @@ def nvcc(name: str, host_flags: Sequence[str], store: cache.Cache) -> Toolkit | 
         os.environ.get(f"NVCC_{where}_FLAGS") for where in ("PREPEND", "APPEND"))
     search_path = os.environ.get("PATH") if by_path else None
     question = path, host_flags, [shutil.which(host) for host in hosts], search_path
-    return _remembered(store, [question, nvcc_environment()], lambda: _ask_nvcc(path, host_flags))
+    return _remembered(store, question, lambda: _ask_nvcc(path, host_flags),
+                       [os.environ.get(name) for name in NVCC_ENVIRONMENT])
 
 
 def _ask_nvcc(path: str, host_flags: Sequence[str]) -> tuple[Toolkit, list[str]]:

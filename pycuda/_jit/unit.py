@@ -5,17 +5,7 @@ import time
 from typing import TYPE_CHECKING
 
 from pycuda._errors import CompileError, InputError
-from pycuda._jit import (
-    cache,
-    code,
-    diagnostics,
-    job as jobs,
-    lean,
-    nvcc,
-    nvrtc,
-    result,
-    toolkit as kits,
-)
+from pycuda._jit import cache, code, diagnostics, job as jobs, lean, nvcc, nvrtc, result
 
 
 if TYPE_CHECKING:
@@ -25,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def compiler_key(toolkit: Toolkit) -> str:
-    ambient = toolkit.backend == "nvcc" and (kits.nvcc_environment(), nvcc.environment_options())
+    ambient = toolkit.backend == "nvcc" and nvcc.environment_options()
     return cache.key(toolkit.fingerprint, jobs.INCLUDE_DIR, ambient)
 
 
