@@ -3,7 +3,7 @@ from __future__ import annotations
 
 import contextlib
 import re
-from collections import Counter
+from itertools import pairwise
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
@@ -72,13 +72,14 @@ class Lookup:
         has_source = request and any(given.is_source for given in request.inputs)
         self._request = request if has_source else None
         self._context = driver.Context.get_current()
-        self._counts = Counter(entry.symbol for entry in built.names or [])
+        symbols = sorted(entry.symbol for entry in built.names or [])
+        self._repeated = {first for first, second in pairwise(symbols) if first == second}
         self._answers: dict[str, tuple[Any, str]] = {}
         self._instances: dict[str, tuple[Any, str]] = {}
 
     def check_unique(self, symbol: str) -> None:
         """NVRTC gives the static names of several units one symbol, and the driver picks any."""
-        if self._counts[symbol] > 1:
+        if symbol in self._repeated:
             raise self._driver.LogicError(
                 f"{demangle.readable(symbol)!r} fits several units, in each of which it is static. "
                 "Give them different names.")

@@ -188,12 +188,13 @@ def meanwhile(step: Callable[[], bool] | None, delay: float = _PAUSE) -> Generat
         yield
         return
 
-    finished, running = threading.Event(), threading.Lock()
+    busy, running = threading.Lock(), threading.Lock()  # an Event takes longer to set up
+    busy.acquire()
 
     def repeat() -> None:
         with running:
             pause = delay
-            while not finished.wait(pause) and not step():
+            while not busy.acquire(timeout=pause) and not step():
                 pause = _PAUSE
 
     try:
@@ -201,7 +202,7 @@ def meanwhile(step: Callable[[], bool] | None, delay: float = _PAUSE) -> Generat
             _thread.start_new_thread(repeat, ())  # Thread.start would wait until it runs
         yield
     finally:
-        finished.set()
+        busy.release()
         with running:
             pass
 

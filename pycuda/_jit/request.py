@@ -146,10 +146,14 @@ def make(source: Any, options: Iterable[str] = (), *,
         bool(keep), cache_dir and os.path.abspath(cache_dir), gpu, load)
 
 
+def _is_path(value: object) -> bool:
+    return hasattr(value, "__fspath__")  # the first isinstance with os.PathLike slows a hit
+
+
 def _several(values: Any, what: str) -> tuple[Any, ...]:
     if values is None:
         return ()
-    found = (values,) if isinstance(values, str | os.PathLike | int) else tuple(values)
+    found = (values,) if isinstance(values, str | int) or _is_path(values) else tuple(values)
     if len(found) > MAX_COUNT:
         raise InputError(f"{len(found)} {what} are more than the limit of {MAX_COUNT}.")
     return found
@@ -164,7 +168,7 @@ def _inputs(sources: tuple[Any, ...]) -> tuple[Input, ...]:
     inputs = []
     for number, source in enumerate(sources, 1):
         label = f"input {number}"
-        if isinstance(source, os.PathLike):
+        if _is_path(source):
             inputs.append(from_path(os.fsdecode(source)))
         elif isinstance(source, bytes | bytearray | memoryview):
             inputs.append(Input(label, data=bytes(source)))
