@@ -126,3 +126,21 @@ def test_link_across_threads_does_not_break_later_links():
         assert not threads or len(os.listdir("/proc/self/task")) < threads + 10
         there(driver.Context.pop)
         """], env={**os.environ, "MALLOC_PERTURB_": "165", "CUDA_CACHE_DISABLE": "1"}, check=True)
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@mark_cuda_test
+def test_forked_child_can_drop_an_unfinished_linker():
+    subprocess.run([sys.executable, "-c", f"""if 1:
+        import os, signal
+        from pycuda import autoinit, driver
+
+        linker = driver.Linker()
+        linker.add_data({ptx(CALLEE)}, driver.jit_input_type.PTX)
+        if not os.fork():
+            signal.alarm(20)
+            del linker
+            os._exit(0)
+        assert os.wait()[1] == 0
+        assert linker.complete()
+        """], check=True)

@@ -8,6 +8,9 @@
 #include <boost/thread/condition_variable.hpp>
 #include <boost/thread/thread.hpp>
 #include <cuda.h>
+#ifndef _WIN32
+#include <unistd.h>
+#endif
 
 namespace pycuda
 {
@@ -19,7 +22,17 @@ namespace pycuda
       boost::condition_variable m_changed;
       std::function<void()> m_job;
       bool m_stopping = false;
+      const long m_process = process();
       boost::thread m_thread;  // last, because it uses the others from its start
+
+      static long process()
+      {
+#ifdef _WIN32
+        return 0;
+#else
+        return getpid();
+#endif
+      }
 
       void serve()
       {
@@ -48,6 +61,9 @@ namespace pycuda
         }
         m_thread.join();
       }
+
+      // A forked child has no such thread, and would wait for it in run() and in the destructor.
+      bool lost_in_fork() const { return m_process != process(); }
 
       // Runs in the caller's context. The call must not throw.
       CUresult run(const std::function<CUresult()> &call)
