@@ -36,7 +36,7 @@ def compiler(request: Request, store: Store) -> Compiler:
     if not best or best.fault:
         raise _no_compiler(request, store)
     if best.name == "nvrtc":
-        return Nvrtc(best)
+        return Nvrtc(best, request.settings)
     return Nvcc(best, request.settings)
 
 

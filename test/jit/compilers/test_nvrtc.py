@@ -243,8 +243,9 @@ def test_toolkit_among_the_system_headers():
     text = "".join(f"#include <{name}>\n" for name in [
         "math.h", "stdio.h", "stdint.h", "cuda.h", "cuda/std/bit", "cuda/std/atomic"])
     text += "#define V uint(M_PI)" + STORE_V
-    job = Job(text, None, make_request("").options, "sm_90", "ptx")
-    assert b"77003" in Nvrtc(debian).compile(job, Mode()).data
+    request = make_request("")
+    job = Job(text, None, request.options, "sm_90", "ptx")
+    assert b"77003" in Nvrtc(debian, request.settings).compile(job, Mode()).data
     assert b"77003" in compile(text, include_dirs=["/usr/include"], target="ptx")
 
 # }}}

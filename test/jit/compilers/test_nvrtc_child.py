@@ -52,6 +52,16 @@ def test_same_result(compiler, results, monkeypatch, tmp_path, options):
         compiler.compile(job_of("typo"), Mode())
 
 
+def test_child_has_the_environment_of_the_request(compiler, monkeypatch):
+    environments, run = [], child.process.run
+    monkeypatch.setattr(child.process, "run",
+                        lambda *args: environments.append(args[2]) or run(*args))
+    monkeypatch.setattr(child, "_forked_during_compile", True)
+    monkeypatch.setenv("SET_LATER", "1")
+    assert compiler.compile(job_of("template <int> __global__ void k() {}"), Mode()).data
+    assert len(environments) == 1 and "SET_LATER" not in environments[0]
+
+
 @pytest.mark.parametrize("executable", [None, "/no/such/python", "/usr/bin/blender"])
 def test_without_an_interpreter(compiler, results, monkeypatch, executable):
     monkeypatch.setattr(child, "_forked_during_compile", True)
@@ -68,7 +78,7 @@ def test_without_an_interpreter(compiler, results, monkeypatch, executable):
     ("#include <math.h>", "#include <tuple>", False)])
 def test_only_a_second_large_source_gets_a_child(monkeypatch, tmp_path, running, text, in_child):
     def call_of(text):
-        return Call(None, job_of(text, f"-I{tmp_path}"), Mode(), None, text, (), None)
+        return Call(None, {}, job_of(text, f"-I{tmp_path}"), Mode(), None, text, (), None)
 
     (tmp_path / "small.h").write_text('#include "small.h"\n#include <stdint.h>')
     (tmp_path / "large.h").write_text("#include <cuda/std/atomic>")

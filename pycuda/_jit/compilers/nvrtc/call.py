@@ -35,6 +35,7 @@ _OLD_GPU_NOTICE = r"(?m)^nvrtc: warning: Architectures prior to .* are deprecate
 
 class Call(NamedTuple):
     toolkit: Toolkit
+    environment: Mapping[str, str]  # for a child process
     job: Job
     mode: Mode
     start: Start  # from before the source was read
@@ -142,7 +143,7 @@ def _invoke(call: Call, spelling: Spelling, name: str, more_options: Sequence[st
     arguments = (source.encode(text), name, [spelling.of_option(option) for option in options],
                  job.output, [names.address_of(expression) for expression in job.expressions],
                  {**headers, **alias})
-    result = child.compile(path, *arguments) if call.in_child else None
+    result = child.compile(call.environment, path, *arguments) if call.in_child else None
     data, log, symbols = result or libnvrtc.load(path).compile(*arguments)
     if log:
         log = source.encode(spelling.restore(log)).decode("utf-8", "replace")

@@ -15,14 +15,13 @@ from typing import TYPE_CHECKING, Any
 
 from pycuda._jit.base import process
 from pycuda._jit.base.files import read_file, scratch, write_file
-from pycuda._jit.base.settings import Settings
 from pycuda._jit.compilers.nvrtc.implicit import CXX_NAMES
 from pycuda._jit.compilers.nvrtc.options import user_dirs
 from pycuda._jit.toolkit import libnvrtc
 
 
 if TYPE_CHECKING:
-    from collections.abc import Generator
+    from collections.abc import Generator, Mapping
 
     from pycuda._jit.compilers.nvrtc.call import Call
 
@@ -84,7 +83,7 @@ def _included_by(text: str) -> set[str]:
     return set(re.findall(r'#\s*include\s*[<"]([^>"\n]+)', text))
 
 
-def compile(path: str, *arguments: Any) -> libnvrtc.Result | None:
+def compile(environment: Mapping[str, str], path: str, *arguments: Any) -> libnvrtc.Result | None:
     """Call ``Library(path).compile(*arguments)`` in a child. Return None if none gives a result."""
     # In a frozen or an embedding program, sys.executable is that program.
     if getattr(sys, "frozen", False) or "python" not in os.path.basename(sys.executable or ""):
@@ -93,7 +92,7 @@ def compile(path: str, *arguments: Any) -> libnvrtc.Result | None:
         request = write_file(folder, "request", marshal.dumps((os.getcwd(), path, arguments)))
         command = [sys.executable, "-I", "-S", libnvrtc.__file__, request,
                    os.path.join(folder, "result")]
-        if not process.run(command, folder, Settings.read().environment).status:
+        if not process.run(command, folder, environment).status:
             result: libnvrtc.Result = marshal.loads(read_file(folder, "result"))
             return result
     return None

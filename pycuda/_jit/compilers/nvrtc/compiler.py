@@ -11,6 +11,7 @@ from pycuda._jit.compilers import source
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
+    from pycuda._jit.base.settings import Settings
     from pycuda._jit.compilers.interface import Compiled, Job, Mode
     from pycuda._jit.toolkit.describe import Toolkit
 
@@ -48,8 +49,9 @@ class Nvrtc:
     expressions_file = "__nv_name_map"
     advice: Sequence[tuple[str, str]] = _ADVICE
 
-    def __init__(self, toolkit: Toolkit) -> None:
+    def __init__(self, toolkit: Toolkit, settings: Settings) -> None:
         self.toolkit = toolkit
+        self._settings = settings
 
     def key(self) -> str:
         return keys.key(self.toolkit.fingerprint, source.INCLUDE_DIR)
@@ -57,4 +59,4 @@ class Nvrtc:
     def compile(self, job: Job, mode: Mode) -> Compiled:
         from pycuda._jit.compilers.nvrtc.retries import compile_with_retries
 
-        return compile_with_retries(self.toolkit, job, mode)
+        return compile_with_retries(self.toolkit, self._settings, job, mode)

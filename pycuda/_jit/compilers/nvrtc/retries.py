@@ -17,6 +17,7 @@ from pycuda._jit.cxx import names
 
 
 if TYPE_CHECKING:
+    from pycuda._jit.base.settings import Settings
     from pycuda._jit.compilers.interface import Job, Mode
     from pycuda._jit.compilers.nvrtc.call import Outcome
     from pycuda._jit.toolkit.describe import Toolkit
@@ -25,9 +26,9 @@ if TYPE_CHECKING:
 _DEFAULT_DEVICE = "-default-device"
 
 
-def compile_with_retries(toolkit: Toolkit, job: Job, mode: Mode) -> Compiled:
+def compile_with_retries(toolkit: Toolkit, settings: Settings, job: Job, mode: Mode) -> Compiled:
     """Return the first success, or raise the error of the call that the remedies lead back to."""
-    call = _first_call(toolkit, job, mode)
+    call = _first_call(toolkit, settings, job, mode)
     tried: list[Call] = []
     failures: list[Outcome] = []
     while call not in tried:
@@ -46,7 +47,7 @@ def compile_with_retries(toolkit: Toolkit, job: Job, mode: Mode) -> Compiled:
     raise CompileError(note, failure.command, stderr=failure.log)
 
 
-def _first_call(toolkit: Toolkit, job: Job, mode: Mode) -> Call:
+def _first_call(toolkit: Toolkit, settings: Settings, job: Job, mode: Mode) -> Call:
     start = dependencies.begin(user_dirs(job), [implicit.STAND_INS, *toolkit.include_dirs])
     text = source.text_of(job)
     if "\0" in text:
@@ -59,7 +60,8 @@ def _first_call(toolkit: Toolkit, job: Job, mode: Mode) -> Call:
         options += shortcuts.for_nvrtc(job, text, options, toolkit.version)
     if "include <cute/" in text:  # which would otherwise fail once, after seconds
         options.append(_DEFAULT_DEVICE)
-    return Call(toolkit, job, mode, start, text, tuple(options), implicit.first_header(job, text))
+    return Call(toolkit, settings.environment, job, mode, start, text, tuple(options),
+                implicit.first_header(job, text))
 
 
 def _run(call: Call) -> Outcome:
