@@ -30,11 +30,11 @@ def in_batches(names: Sequence[str], build: Callable[[Batch], Artifact], store: 
 
     *topic* is a key that tells this *build* from others.
     """
-    hints = {name: store.read(keys.key(topic, name)) for name in names}
     found: dict[str, Artifact | CompileError] = {}
     # These should be hits, which threads would only slow down.
-    for batch in dict.fromkeys(tuple(hint[0]) for hint in hints.values() if hint):
-        found |= in_halves(build, batch)
+    for name in names:
+        if name not in found and (hint := store.read(keys.key(topic, name))):
+            found |= in_halves(build, tuple(hint[0]))
 
     def build_and_note(batch: Batch) -> Artifact:
         artifact = build(batch)
@@ -43,7 +43,7 @@ def in_batches(names: Sequence[str], build: Callable[[Batch], Artifact], store: 
                 store.write(keys.key(topic, name), batch)
         return artifact
 
-    missing = [name for name in hints if name not in found]
+    missing = [name for name in dict.fromkeys(names) if name not in found]
     for part in workers.parallel(lambda batch: in_halves(build_and_note, batch), _divide(missing)):
         found |= part
     return [found[name] for name in names]
