@@ -6,7 +6,7 @@ import pytest
 
 drv = pytest.importorskip("pycuda.driver", reason="needs a GPU", exc_type=ImportError)
 
-from pycuda.compiler import SourceModule
+from pycuda.compiler import SourceModule, compile
 from pycuda.tools import mark_cuda_test
 
 
@@ -16,6 +16,8 @@ __global__ void one(int *x) { *x = one(*x); }
 __global__ void one_more(int *x) { *x = 2; }
 __global__ void overloaded(int *x) { *x = 3; }
 __global__ void overloaded(float *x) { *x = 4; }
+template <class T> __global__ void generic(T *x) { *x = 5; }
+template __global__ void generic<int>(int *);
 """
 
 
@@ -44,5 +46,18 @@ def test_overloads_need_their_symbols():
 
 @mark_cuda_test
 def test_missing_kernel():
+    module = SourceModule(SOURCE, relocatable=True)
+    for name in ["on", "generic"]:
+        with pytest.raises(drv.LogicError):
+            module.get_function(name)
+
+
+@mark_cuda_test
+def test_missing_kernel_of_a_subclass_that_loads_its_own_module():
+    class Loaded(SourceModule):
+        def __init__(self, cubin):
+            self.module = drv.module_from_buffer(cubin)
+            self._bind_module()
+
     with pytest.raises(drv.LogicError):
-        SourceModule(SOURCE, relocatable=True).get_function("on")
+        Loaded(compile("__global__ void k() {}")).get_function("missing")

@@ -50,6 +50,16 @@ def test_impossible_links_are_refused():
     with pytest.raises(ValueError, match="empty"):
         build([])
 
+
+def test_finished_image_is_not_dropped_from_a_link():
+    with pytest.raises(Exception, match="finished image"):
+        build([CALLER, TWICE, build("__global__ void other() {}")])
+
+
+def test_bytes_are_not_source_text():
+    with pytest.raises(ValueError, match="Source text goes in a str"):
+        build(TWICE.encode())
+
 # }}}
 
 
@@ -86,6 +96,14 @@ def test_several_sources(drv):
     # The second module shows that each source is a part of the cache's key.
     assert run(drv, SourceModule([CALLER, TWICE])) == 20
     assert run(drv, SourceModule((CALLER, THRICE))) == 30
+
+
+def test_object_of_a_code_generator_is_text(drv):
+    class Generated:
+        def __str__(self):
+            return TWICE
+
+    assert run(drv, SourceModule([CALLER, Generated()])) == 20
 
 
 def test_unit_with_options_of_its_own(drv):
