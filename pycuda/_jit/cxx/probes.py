@@ -135,8 +135,9 @@ def deduction(name: str, arguments: Sequence[Argument], scalars_first: bool, lau
              f"template <class $D> __device__ void $call{len(calls)}(int)",
              "{", statement.format(f"@<<<1, 1>>>({literal})"), "}"]
     for number, call in reversed(list(enumerate(calls))):
-        launch = f"@<<<1, 1>>>({call})"
-        head = f"template <class $D> __device__ auto $call{number}"
+        # The empty pack makes even a call of {} alone dependent.
+        launch = f"@<<<1, 1>>>({call}{', ' if call else ''}$None()...)"
+        head = f"template <class $D, class... $None> __device__ auto $call{number}"
         lines += [f"{head}(int) -> decltype({launch}) {{ {statement.format(launch)} }}",
                   f"{head}(long) -> void {{ $call{number + 1}<$D>(0); }}"]
     lines.append("__global__ void $ask() { $call0<int>(0); }")
