@@ -6,7 +6,7 @@ import re
 import sys
 from typing import Literal, NamedTuple
 
-from pycuda._jit.cxx import demangle
+from pycuda._jit.cxx import demangle, names
 
 
 #: A ``"named"`` type is known only by its name, so it may be an enum or a struct.
@@ -30,7 +30,7 @@ ARITHMETIC = {
 
 _KINDS: dict[str, Kind] = {"b": "bool", "i": "signed", "u": "unsigned", "f": "real"}
 _VECTOR = r"(u?(char|short|int|long|longlong)|float|double)[1-4](_\d+a)?|dim3|__half2"
-_DEPENDENT = r">\s*::|decltype"
+_DEPENDENT = r">\s*::|decltype|^typename "
 
 
 class Type(NamedTuple):
@@ -40,9 +40,21 @@ class Type(NamedTuple):
 
 
 def split(signature: str) -> tuple[str, ...] | None:
-    """Return the types in ``f(float*, pair<int, int>)``, or None for a plain symbol."""
+    """Return the types in ``f(float*, pair<int, int>)``, or None for a plain symbol.
+
+    A member of a template argument gets back the ``typename`` that a demangler leaves out.
+    """
     parameters = demangle.split_parameters(signature)[1]
-    return None if parameters is None else split_list(parameters)
+    if parameters is None:
+        return None
+    scopes = tuple(f"{argument}::" for argument in template_arguments(signature))
+    return tuple(f"typename {text}" if text.startswith(scopes) else text
+                 for text in split_list(parameters))
+
+
+def template_arguments(name: str) -> tuple[str, ...]:
+    """Return ``("float", "2")`` for ``a::b<float, 2>(int)``."""
+    return split_list(names.unqualified(name).partition("<")[2][:-1])
 
 
 def split_list(text: str) -> tuple[str, ...]:

@@ -60,8 +60,13 @@ class Questions(NamedTuple):
 
         With a demangled *kernel*, only a declaration of that counts.
         """
-        answer = self._ask(("declarations", name, kernel),
-                           lambda context: _declarations(context, name, kernel))
+        try:
+            answer = self._ask(("declarations", name, kernel),
+                               lambda context: _declarations(context, name, kernel))
+        except CompileError:
+            if _lacks_only_pointees(kernel):  # which the bundles of earlier releases do not answer
+                return []
+            raise
         return [Declaration(qualified, facts[0], *map(parameter_types.split_list, facts[1:]))
                 for qualified, facts in answer.facts.items()]
 
@@ -90,6 +95,13 @@ class Questions(NamedTuple):
         """An answer holds as long as the module's files do, unless one has changed meanwhile."""
         files = self.module.dependencies
         return answer._replace(dependencies=None if files is None or files.changed() else files)
+
+
+def _lacks_only_pointees(kernel: str) -> bool:
+    """Whether the demangled *kernel* shows all its types, but for ones like ``typename C::T *``."""
+    unknown = [text for text in parameter_types.split(kernel) or ()
+               if not parameter_types.is_certain(text)]
+    return bool(unknown) and all(re.fullmatch(r"typename .*\*", text) for text in unknown)
 
 
 def _sources(context: BuildContext, name: str) -> list[tuple[Input, list[str]]]:

@@ -3,7 +3,7 @@ from __future__ import annotations
 
 import pytest
 
-from pycuda._errors import InputError
+from pycuda._errors import CompileError, InputError
 from pycuda._jit.base.settings import Settings
 from pycuda._jit.cxx.probes import Argument
 from pycuda._jit.loader import kernel_names
@@ -74,6 +74,36 @@ def test_dependent_types_are_resolved(ask):
     assert signature_of(symbol, ((0, 8), (8, 4)), questions).type_names == ("double*", "int")
 
 
+def test_members_of_a_template_argument_are_resolved(ask):
+    questions = ask("""
+        namespace ns { struct Config { typedef float real; }; }
+        template <class C> __global__ void array(const typename C::real *) {}
+        template <class C> __global__ void scalar(typename C::real) {}
+        """, name_expressions=["array<ns::Config>", "scalar<ns::Config>"])
+    array = questions.module.symbols["array<ns::Config>"]
+    scalar = questions.module.symbols["scalar<ns::Config>"]
+    assert signature_of(array, ((0, 8),), questions).type_names == ("float const*",)
+    # With no source, it must not pass for an enum, which would take the bits of an integer.
+    with pytest.raises(TypeError, match="pass a NumPy scalar"):
+        signature_of(scalar, ((0, 4),), None).check([2])
+
+
+def test_pointer_to_such_a_member_needs_no_compiler(ask, monkeypatch):
+    """A bundle that an earlier release recorded lacks the answer."""
+    def no_compiler(*_):
+        raise CompileError("there is no compiler")
+
+    questions = ask("""
+        struct Config { typedef float real; };
+        template <class C> __global__ void array(typename C::real *) {}
+        """, name_expressions=["array<Config>"])
+    monkeypatch.setattr(signatures.followup, "ask", no_compiler)
+    signature = signature_of(questions.module.symbols["array<Config>"], ((0, 8),), questions)
+    assert signature.parameters[0].type.kind == "pointer"
+    with pytest.raises(CompileError, match="no compiler"):
+        signature_of("plain", ((0, 8),), questions)
+
+
 def test_edited_source_is_not_asked(ask, tmp_path):
     path = tmp_path / "k.cu"
     path.write_text('extern "C" __global__ void k(float) {}')
@@ -130,6 +160,20 @@ template <class T> __global__ void special(T *) {}
 ])
 def test_deduction(ask, name, arguments, expected):
     kernel, reason = ask(TEMPLATES).deduce(name, described(arguments))
+    assert kernel.startswith(expected), reason
+
+
+@pytest.mark.parametrize(("name", "arguments", "expected"), [
+    ("show", "scalar f8", "show<double>("),
+    ("pick<1>", "scalar i8", "pick<1>(Mode)"),
+    ("pair", "scalar i8, scalar f4", "pair<float>(Mode, float)")])
+def test_deduction_from_scalars_alone(ask, name, arguments, expected):
+    kernel, reason = ask("""
+        enum Mode { SLOW, FAST };
+        template <class T> __global__ void show(T) {}
+        template <int N> __global__ void pick(Mode) {}
+        template <class T> __global__ void pair(Mode, T) {}
+        """).deduce(name, described(arguments))
     assert kernel.startswith(expected), reason
 
 
