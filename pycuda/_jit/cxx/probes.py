@@ -105,7 +105,7 @@ _INT64 = "long" if ARITHMETIC["long"] == "i8" else "long long"
 _SPELLINGS = {
     "b1": ["bool"], "i1": ["signed char", "char"], "u1": ["unsigned char"], "S1": ["char"],
     "i2": ["short"], "u2": ["unsigned short"], "i4": ["int"], "u4": ["unsigned int"],
-    "i8": [_INT64, "long long"], "u8": [f"unsigned {_INT64}", "unsigned long long"],
+    "i8": ["$int64", "$other_int64"], "u8": ["unsigned $int64", "unsigned $other_int64"],
     "f2": ["__half"], "f4": ["float"], "f8": ["double"],
     "c8": ["pycuda::complex<float>", "float2"], "c16": ["pycuda::complex<double>", "double2"]}
 
@@ -119,7 +119,8 @@ def declaration(name: str) -> str:
     return _finished(_DECLARATION, names.address_of(_global(name)))
 
 
-def deduction(name: str, arguments: Sequence[Argument], scalars_first: bool, launches: bool) -> str:
+def deduction(name: str, arguments: Sequence[Argument], scalars_first: bool, launches: bool,
+              long_long_first: bool = False) -> str:
     """Return a probe that launches what C++ chooses for a call of the checked *name*.
 
     It holds several calls, and makes the first that is well-formed. If none is, it does not
@@ -127,11 +128,15 @@ def deduction(name: str, arguments: Sequence[Argument], scalars_first: bool, lau
 
     Device code may not launch a kernel that takes a class with a copy constructor, such as
     ``pycuda::complex``. Without *launches*, the choice is instantiated but not referred to.
+
+    Where ``long`` has 64 bits, it is tried before ``long long``, unless *long_long_first* is set.
     """
     statement = "{};" if launches else "false ? {} : void();"
     calls = dict.fromkeys(itertools.islice(_calls(arguments, scalars_first), _MOST_CALLS))
     literal = ", ".join(_literal(argument) for argument in arguments)
-    lines = [_ARGUMENTS, _fallback_declarations(name, arguments),
+    int64, other_int64 = ("long long", _INT64) if long_long_first else (_INT64, "long long")
+    lines = [f"#define $int64 {int64}", f"#define $other_int64 {other_int64}",
+             _ARGUMENTS, _fallback_declarations(name, arguments),
              f"template <class $D> __device__ void $call{len(calls)}(int)",
              "{", statement.format(f"@<<<1, 1>>>({literal})"), "}"]
     for number, call in reversed(list(enumerate(calls))):

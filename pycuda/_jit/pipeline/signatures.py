@@ -24,6 +24,9 @@ if TYPE_CHECKING:
     from pycuda._jit.pipeline.inputs import Input
     from pycuda._jit.pipeline.request import Request
 
+#: Raise this when a question would get another answer than the cache may hold.
+_REVISION = 1
+
 
 class Declaration(NamedTuple):
     """What a name stands for. A template or overloads have no *symbol*, and no types."""
@@ -75,7 +78,7 @@ class Questions(NamedTuple):
         """Return the kernel that C++ chooses for a call of the checked, qualified *name*."""
         kind = "deduction with scalars" if scalars_first else "deduction"
         answer = self._ask((kind, name, *map(str, arguments)), lambda context: Artifact(
-            facts={name: _deduction(context, name, arguments, scalars_first, self.module)}))
+            facts={name: list(_deduction(context, name, arguments, scalars_first, self.module))}))
         return Deduction(*answer.facts[name])
 
     def _ask(self, question: Question, work: Callable[[BuildContext], Artifact]) -> Artifact:
@@ -83,7 +86,7 @@ class Questions(NamedTuple):
             assert context.compiler
             jobs = [question_for(context, given) for given in context.request.sources]
             known = sorted(entry.readable for entry in self.module.names or [])
-            key = keys.key("signature", question, jobs, known, context.compiler.key())
+            key = keys.key("signature", _REVISION, question, jobs, known, context.compiler.key())
             return [context.cached(key, lambda: self._with_dependencies(work(context)))]
 
         answer, = followup.ask(self.request, self.module, self.connection, [question], compute)
@@ -149,25 +152,66 @@ def _declaration(context: BuildContext, given: Input, name: str) -> list[str] | 
 
 
 def _deduction(context: BuildContext, name: str, arguments: Sequence[probes.Argument],
-               scalars_first: bool, module: Artifact) -> list[str]:
-    """Return the fields of a :class:`Deduction`, from the first source that has a match."""
+               scalars_first: bool, module: Artifact) -> Deduction:
+    """Return what C++ chooses. Unless the *module* has that, ask again where a better may exist."""
+    def choose(scalars_first: bool, long_long_first: bool) -> Deduction:
+        return _first_match(context, name, module, lambda launches: probes.deduction(
+            name, arguments, scalars_first, launches, long_long_first))
+
+    held = {entry.readable for entry in module.names or []
+            if names.identifier(entry.readable) == names.identifier(name)}
+    found = choose(scalars_first, False)
+    if found.kernel in held:
+        return found
+
+    if not scalars_first and _may_use_a_default(found.kernel, name, arguments):
+        typed = choose(True, False)
+        if not typed.reason:
+            found, scalars_first = typed, True
+
+    # NumPy has one dtype for long and long long, and a specialisation or atomicAdd may need either.
+    has_int64 = any(each.kind == "array" and each.dtype in ("i8", "u8") for each in arguments)
+    if has_int64 and (found.reason or any("long long" in kernel for kernel in held)):
+        other = choose(scalars_first, True)
+        if other.kernel in held or (found.reason and not other.reason):
+            return other
+    return found
+
+
+def _may_use_a_default(kernel: str, name: str, arguments: Sequence[probes.Argument]) -> bool:
+    """Whether a scalar may have got its type from a default template argument of *kernel*.
+
+    That takes an argument of this type which neither *name* gives nor an array accounts for.
+    """
+    given = len(parameter_types.template_arguments(name))
+    deduced = parameter_types.template_arguments(kernel)[given:]
+    pairs = list(zip(arguments, parameter_types.split(kernel) or (), strict=False))
+    pointees = {parameter_types.classify(text).pointee
+                for argument, text in pairs if argument.kind == "array"}
+    return any(deduced.count(text) > (1 if text in pointees else 0)
+               and parameter_types.ARITHMETIC.get(text) != argument.dtype
+               for argument, text in pairs if argument.kind == "scalar")
+
+
+def _first_match(context: BuildContext, name: str, module: Artifact, probe: Callable[[bool], str]
+                 ) -> Deduction:
+    """Ask the sources in turn. *probe* is told whether it may launch the kernel."""
     reasons = []
     for given, _ in _sources(context, name):
         for launches in (True, False):
-            probe = probes.deduction(name, arguments, scalars_first, launches)
             try:
-                ptx = _ptx(context, given, probe)
+                ptx = _ptx(context, given, probe(launches))
             except CompileError as error:
                 log = error.stdout + error.stderr
                 if not source_errors(log):
                     raise
                 if not _blames_probe(error):  # it chose an instance that does not compile
-                    return ["", _without_probe(log)]
+                    return Deduction("", _without_probe(log))
                 reasons.append(_without_probe(log))
             else:
                 chosen = _referred_to(ptx) if launches else _new_instances(ptx, name, module)
-                return [demangle.readable(chosen[0]) if len(chosen) == 1 else ""]
-    return ["", reasons[1]]  # the first may be only about the launch
+                return Deduction(demangle.readable(chosen[0]) if len(chosen) == 1 else "")
+    return Deduction("", reasons[1])  # the first may be only about the launch
 
 
 def _ptx(context: BuildContext, given: Input, probe: str) -> str:

@@ -177,6 +177,51 @@ def test_deduction_from_scalars_alone(ask, name, arguments, expected):
     assert kernel.startswith(expected), reason
 
 
+DEFAULTS = """
+template <class T, class A = float> __global__ void sum(T *, A) {}
+template <class T, class A = T> __global__ void scale(T *, A) {}
+template <class T, class I = int> __global__ void walk(T *, T, I) {}
+template <class T, class A = float> __global__ void held(T *, A) {}
+template __global__ void held(float *, float);
+template <class T, class I = int> __global__ void only(T *, I) { static_assert(sizeof(I) < 8); }
+"""
+
+
+@pytest.mark.parametrize(("name", "arguments", "expected"), [
+    ("sum", "array i4, scalar f8", "sum<int, double>("),
+    ("sum<int, float>", "array i4, scalar f8", "sum<int, float>("),
+    ("scale", "array f4, scalar f8", "scale<float, double>("),
+    ("walk", "array f4, scalar f8, scalar u4", "walk<float, unsigned int>("),
+    ("held", "array f4, scalar f8", "held<float, float>("),
+    ("only", "array f4, scalar i8", "only<float, int>(")])
+def test_scalar_comes_before_a_default_template_argument(ask, name, arguments, expected):
+    kernel, reason = ask(DEFAULTS).deduce(name, described(arguments))
+    assert kernel.startswith(expected), reason
+
+
+@pytest.mark.parametrize(("name", "dtype", "expected"), [
+    ("special", "i8", "special<long long>("), ("overload", "i8", "overload(long long*)"),
+    ("count", "u8", "count<unsigned long long>(")])
+def test_long_long_is_also_a_64_bit_integer(ask, name, dtype, expected):
+    kernel, reason = ask("""
+        template <class T> __global__ void special(T *) {}
+        template <> __global__ void special(long long *) {}
+        template <class T> __global__ void overload(T *) {}
+        __global__ void overload(long long *) {}
+        template <class T> __global__ void count(T *n) { atomicAdd(n, T(1)); }
+        """).deduce(name, [Argument("array", dtype)])
+    assert kernel.startswith(expected), reason
+
+
+def test_usual_deduction_takes_one_compile(ask, monkeypatch):
+    questions, compiles, compile_unit = ask(TEMPLATES), [], signatures.compile_unit
+    monkeypatch.setattr(signatures, "compile_unit",
+                        lambda *args: compiles.append(args) or compile_unit(*args))
+    for dtype in ("f4", "i4", "i8"):
+        questions.deduce("axpy", described(f"array {dtype}, array {dtype}, scalar i8, scalar i8"))
+    assert len(compiles) == 3
+
+
 def test_class_with_a_copy_constructor(ask, backend):
     strict = ["-Werror", "all-warnings"] if backend == "nvcc" else []
     questions = ask("#include <pycuda-complex.hpp>\n" + TEMPLATES, strict,
