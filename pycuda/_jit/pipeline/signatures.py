@@ -10,9 +10,11 @@ from pycuda._jit.binary.image import ptx_statements
 from pycuda._jit.cache import keys
 from pycuda._jit.compilers.source import text_of
 from pycuda._jit.cxx import demangle, names, parameter_types, probes, scopes
+from pycuda._jit.cxx.parameter_types import ARITHMETIC
 from pycuda._jit.pipeline import followup
 from pycuda._jit.pipeline.artifact import Artifact
 from pycuda._jit.pipeline.compile_step import compile_unit, question_for
+from pycuda._jit.pipeline.constants import texts_of
 
 
 if TYPE_CHECKING:
@@ -25,7 +27,9 @@ if TYPE_CHECKING:
     from pycuda._jit.pipeline.request import Request
 
 #: Raise this when a question would get another answer than the cache may hold.
-_REVISION = 1
+_REVISION = 2
+
+_REAL_PARTS = {"c8": "f4", "c16": "f8"}
 
 
 class Declaration(NamedTuple):
@@ -65,7 +69,7 @@ class Questions(NamedTuple):
         """
         try:
             answer = self._ask(("declarations", name, kernel),
-                               lambda context: _declarations(context, name, kernel))
+                               lambda context: _declarations(context, self.module, name, kernel))
         except CompileError:
             if _lacks_only_pointees(kernel):  # which the bundles of earlier releases do not answer
                 return []
@@ -77,8 +81,12 @@ class Questions(NamedTuple):
                ) -> Deduction:
         """Return the kernel that C++ chooses for a call of the checked, qualified *name*."""
         kind = "deduction with scalars" if scalars_first else "deduction"
-        answer = self._ask((kind, name, *map(str, arguments)), lambda context: Artifact(
-            facts={name: list(_deduction(context, name, arguments, scalars_first, self.module))}))
+
+        def work(context: BuildContext) -> Artifact:
+            found = _deduction(_Call(context, self.module, name, arguments, scalars_first))
+            return Artifact(facts={name: list(found)})
+
+        answer = self._ask((kind, name, *map(str, arguments)), work)
         return Deduction(*answer.facts[name])
 
     def _ask(self, question: Question, work: Callable[[BuildContext], Artifact]) -> Artifact:
@@ -117,9 +125,16 @@ def _sources(context: BuildContext, name: str) -> list[tuple[Input, list[str]]]:
     return sorted(found, key=lambda pair: not pair[1])
 
 
-def _declarations(context: BuildContext, name: str, kernel: str) -> Artifact:
+def _qualifiers_in_headers(context: BuildContext, module: Artifact, name: str) -> list[str]:
+    """Return the namespaces that mention *name* in the user's files that the *module* includes."""
+    own, _ = texts_of(context, question_for(context, context.request.sources[0]), module)
+    return [each for text in own for each in scopes.qualifiers(names.identifier(name), text)]
+
+
+def _declarations(context: BuildContext, module: Artifact, name: str, kernel: str) -> Artifact:
     sources = _sources(context, name)
-    qualifiers = dict.fromkeys(["", *(each for _, mentions in sources for each in mentions)])
+    mentioned = [each for _, mentions in sources for each in mentions]
+    qualifiers = dict.fromkeys(["", *(mentioned or _qualifiers_in_headers(context, module, name))])
     facts: dict[str, list[str]] = {}
     for qualifier in [""] if names.bare(name).startswith("::") else qualifiers:
         qualified = qualifier + names.bare(name)
@@ -151,56 +166,131 @@ def _declaration(context: BuildContext, given: Input, name: str) -> list[str] | 
     return [own[0], types[probes.DECLARED], types[probes.STORED]] if own else None
 
 
-def _deduction(context: BuildContext, name: str, arguments: Sequence[probes.Argument],
-               scalars_first: bool, module: Artifact) -> Deduction:
-    """Return what C++ chooses. Unless the *module* has that, ask again where a better may exist."""
-    def choose(scalars_first: bool, long_long_first: bool) -> Deduction:
-        return _first_match(context, name, module, lambda launches: probes.deduction(
-            name, arguments, scalars_first, launches, long_long_first))
+class _Call(NamedTuple):
+    """A call of *name* to put to the compiler, with the options of :func:`probes.deduction`."""
 
-    held = {entry.readable for entry in module.names or []
-            if names.identifier(entry.readable) == names.identifier(name)}
-    found = choose(scalars_first, False)
+    context: BuildContext
+    module: Artifact
+    name: str
+    arguments: Sequence[probes.Argument]
+    scalars_first: bool
+    long_long_first: bool = False
+
+    def deduced(self, kernel: str) -> tuple[str, ...]:
+        """Return the template arguments of *kernel* that the name does not give."""
+        given = len(parameter_types.template_arguments(self.name))
+        return parameter_types.template_arguments(kernel)[given:]
+
+    def parameters(self, kernel: str, kind: str) -> dict[int, str]:
+        """Return by position the types that *kernel* has for the arguments of one *kind*."""
+        pairs = zip(self.arguments, parameter_types.split(kernel) or (), strict=False)
+        return {at: text for at, (argument, text) in enumerate(pairs) if argument.kind == kind}
+
+    def pointees(self, kernel: str) -> dict[int, str]:
+        return {at: parameter_types.classify(text).pointee
+                for at, text in self.parameters(kernel, "array").items()}
+
+    def with_argument(self, argument: probes.Argument, positions: Sequence[int]) -> _Call:
+        return self._replace(arguments=[argument if at in positions else each
+                                        for at, each in enumerate(self.arguments)])
+
+
+def _deduction(call: _Call) -> Deduction:
+    """Return the choice of C++, unless that would misread an array.
+
+    A pointer to a struct takes any array, so other arguments may have decided which struct it is.
+    """
+    found = _best_match(call)
+    for at in call.pointees(found.kernel):
+        if _has_other_precision(call, found.kernel, at):
+            found = _match_for_array(call, found.kernel, at)
+            break
+
+    for at, pointee in call.pointees(found.kernel).items():
+        rival = _match_for_array(call, found.kernel, at)
+        is_in_image = not (rival.kernel or rival.reason)  # and so another than the one found
+        if (is_in_image or call.pointees(rival.kernel).get(at, pointee) != pointee
+                or _has_other_precision(call, found.kernel, at)):
+            return Deduction("", f"C++ would choose {found.kernel}, in which {pointee} does not "
+                             f"match the dtype of argument {at + 1}. Pass arguments of matching "
+                             "types, or give get_kernel the template's arguments.")
+    return found
+
+
+def _has_other_precision(call: _Call, kernel: str, at: int) -> bool:
+    """Whether the array *at* is complex, and *kernel* has a deduced ``complex<T>`` unlike it."""
+    real = _REAL_PARTS.get(call.arguments[at].dtype)
+    part = re.fullmatch(r"(?:\w+::)*complex<(.*)>", call.pointees(kernel)[at])
+    return bool(real and part and part[1] in call.deduced(kernel)
+                and ARITHMETIC.get(part[1]) != real)
+
+
+def _match_for_array(call: _Call, kernel: str, at: int) -> Deduction:
+    """Ask again without the arguments, if any, that may have overruled the array *at*."""
+    pointees, deduced, dtype = call.pointees(kernel), call.deduced(kernel), call.arguments[at].dtype
+    if pointees[at] in ARITHMETIC or dtype in ("i1", "u1") or dtype[0] not in "iufc":
+        return Deduction(kernel)  # a call checks the first, and bytes or records may hold anything
+
+    # As in k(T *, T *).
+    arrays = [other for other, pointee in pointees.items()
+              if pointee == pointees[at] and call.arguments[other].dtype != dtype]
+    if arrays and pointees[at] in deduced:
+        return _best_match(call.with_argument(probes.Argument("address"), arrays))
+
+    # As in k(Vec<T> *, T), where a Python number makes T a long or a double.
+    element = _REAL_PARTS.get(dtype, dtype)
+    parts = set(parameter_types.template_arguments(pointees[at])) & set(deduced)
+    scalars = [other for other, text in call.parameters(kernel, "scalar").items()
+               if text in parts and text not in pointees.values()
+               and ARITHMETIC.get(text) != element
+               and (dtype in _REAL_PARTS or ARITHMETIC.get(text) in ("i8", "f8"))]
+    if scalars:
+        return _best_match(call.with_argument(probes.Argument("scalar", element), scalars))
+    return Deduction(kernel)
+
+
+def _best_match(call: _Call) -> Deduction:
+    """Return the first match. Unless the module has that, ask again where a better may exist."""
+    held = {entry.readable for entry in call.module.names or []
+            if names.identifier(entry.readable) == names.identifier(call.name)}
+    found = _first_match(call)
     if found.kernel in held:
         return found
 
-    if not scalars_first and _may_use_a_default(found.kernel, name, arguments):
-        typed = choose(True, False)
-        if not typed.reason:
-            found, scalars_first = typed, True
+    if not call.scalars_first and _may_use_a_default(call, found.kernel):
+        typed = call._replace(scalars_first=True)
+        if not (other := _first_match(typed)).reason:
+            call, found = typed, other
 
     # NumPy has one dtype for long and long long, and a specialisation or atomicAdd may need either.
-    has_int64 = any(each.kind == "array" and each.dtype in ("i8", "u8") for each in arguments)
+    has_int64 = any(each.kind == "array" and each.dtype in ("i8", "u8") for each in call.arguments)
     if has_int64 and (found.reason or any("long long" in kernel for kernel in held)):
-        other = choose(scalars_first, True)
+        other = _first_match(call._replace(long_long_first=True))
         if other.kernel in held or (found.reason and not other.reason):
             return other
     return found
 
 
-def _may_use_a_default(kernel: str, name: str, arguments: Sequence[probes.Argument]) -> bool:
+def _may_use_a_default(call: _Call, kernel: str) -> bool:
     """Whether a scalar may have got its type from a default template argument of *kernel*.
 
-    That takes an argument of this type which neither *name* gives nor an array accounts for.
+    That takes an argument of this type which neither the name gives nor an array accounts for.
     """
-    given = len(parameter_types.template_arguments(name))
-    deduced = parameter_types.template_arguments(kernel)[given:]
-    pairs = list(zip(arguments, parameter_types.split(kernel) or (), strict=False))
-    pointees = {parameter_types.classify(text).pointee
-                for argument, text in pairs if argument.kind == "array"}
+    deduced, pointees = call.deduced(kernel), call.pointees(kernel).values()
     return any(deduced.count(text) > (1 if text in pointees else 0)
-               and parameter_types.ARITHMETIC.get(text) != argument.dtype
-               for argument, text in pairs if argument.kind == "scalar")
+               and ARITHMETIC.get(text) != call.arguments[at].dtype
+               for at, text in call.parameters(kernel, "scalar").items())
 
 
-def _first_match(context: BuildContext, name: str, module: Artifact, probe: Callable[[bool], str]
-                 ) -> Deduction:
-    """Ask the sources in turn. *probe* is told whether it may launch the kernel."""
+def _first_match(call: _Call) -> Deduction:
+    """Return the choice of the first source that has a match."""
+    context, module, name, arguments, scalars_first, long_long_first = call
     reasons = []
     for given, _ in _sources(context, name):
         for launches in (True, False):
+            probe = probes.deduction(name, arguments, scalars_first, launches, long_long_first)
             try:
-                ptx = _ptx(context, given, probe(launches))
+                ptx = _ptx(context, given, probe)
             except CompileError as error:
                 log = error.stdout + error.stderr
                 if not source_errors(log):

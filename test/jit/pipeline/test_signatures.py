@@ -1,6 +1,8 @@
 """What the compiler says a name declares, and which kernel a call selects."""
 from __future__ import annotations
 
+import time
+
 import pytest
 
 from pycuda._errors import CompileError, InputError
@@ -53,6 +55,18 @@ def test_extern_c_kernel_in_a_namespace_or_named_like_a_function(ask):
     questions = ask(PLAIN)
     assert signature_of("deep", ((0, 8),), questions).type_names == ("double",)
     assert signature_of("twin", ((0, 8),), questions).type_names == ("int*",)
+
+
+def test_namespace_in_a_header_file(ask, tmp_path):
+    (tmp_path / "lib.cuh").write_text("""
+        namespace lib {
+        extern "C" __global__ void plain(float) {}
+        template <class T> __global__ void generic(T *) {}
+        }""")
+    time.sleep(0.02)
+    questions = ask('#include "lib.cuh"', [f"-I{tmp_path}"])
+    assert signature_of("plain", ((0, 4),), questions).type_names == ("float",)
+    assert [each.name for each in questions.declarations("generic")] == ["lib::generic"]
 
 
 def test_kernel_of_a_later_source_and_of_a_compiled_input(ask):
@@ -213,6 +227,44 @@ def test_long_long_is_also_a_64_bit_integer(ask, name, dtype, expected):
     assert kernel.startswith(expected), reason
 
 
+ANY_ARRAY = """
+namespace lib { template <class T> struct complex { T re, im; }; }
+template <class T> struct Vec { T x, y, z; };
+template <class T> __global__ void copy(T *, const T *) {}
+template <class T> __global__ void fixed(T *, float2 *, T) {}
+template <class T> __global__ void rotate(lib::complex<T> *, T) {}
+template <class T> __global__ void mix(lib::complex<T> *, lib::complex<T> *, T) {}
+template <class T = float> __global__ void negate(lib::complex<T> *) {}
+template <class T> __global__ void move(Vec<T> *, T) {}
+template <class T> __global__ void beside(Vec<double> *, T) {}
+"""
+
+
+@pytest.mark.parametrize(("name", "arguments", "expected"), [
+    ("copy", "array c8, array f8", None),
+    ("copy", "array c16, array c8", None),
+    ("copy", "array c8, array u1", "copy<float2>"),
+    ("copy<float2>", "array c8, array f4", "copy<float2>"),
+    ("fixed", "array c8, array f4, scalar f8", "fixed<float2>"),
+    ("rotate", "array c8, scalar f8", "rotate<float>"),
+    ("rotate", "array c16, scalar i8", "rotate<double>"),
+    ("mix", "array c8, array c8, scalar f8", "mix<float>"),
+    ("mix", "array c16, array c8, scalar f8", None),
+    ("negate", "array c8", "negate<float>"),
+    ("negate", "array c16", None),
+    ("move", "array f4, scalar f8", None),
+    ("move", "array f4, scalar f4", "move<float>"),
+    ("move", "array u8, scalar u4", "move<unsigned int>"),
+    ("move", "array u1, scalar f8", "move<double>"),
+    ("beside", "array f4, scalar f8", "beside<double>")])
+def test_no_instance_is_deduced_against_an_array(ask, name, arguments, expected):
+    kernel, reason = ask(ANY_ARRAY).deduce(name, described(arguments))
+    if expected:
+        assert kernel.startswith(expected), reason
+    else:
+        assert not kernel and "does not match the dtype" in reason
+
+
 def test_usual_deduction_takes_one_compile(ask, monkeypatch):
     questions, compiles, compile_unit = ask(TEMPLATES), [], signatures.compile_unit
     monkeypatch.setattr(signatures, "compile_unit",
@@ -230,6 +282,8 @@ def test_class_with_a_copy_constructor(ask, backend):
     assert questions.deduce("axpy", described(call.format("c8"))).kernel.startswith(
         "axpy<pycuda::complex<float>")
     assert questions.deduce("axpy", described(call.format("c16"))) == ("", "")
+    mixed = described("array c16, array c8, scalar c16, scalar i8")
+    assert "does not match the dtype" in questions.deduce("axpy", mixed).reason
     assert questions.declarations("lone")[0].declared == ("float*",)
 
 
