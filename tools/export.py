@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from tools.patches import Patch
 
 _MAILS = "[0-9][0-9][0-9][0-9]-*.patch"
+_LETTER = "0000-cover-letter.txt"
 _NOT_CODE = ("test/", "doc/", "examples/")
 
 
@@ -37,6 +38,8 @@ def select(series: Series, name: str | None, declined: Sequence[str] = ()) -> Se
                          [patch for request in chosen for patch in request.patches])
 
     request = merge_requests.named(known, name)
+    if name in declined:
+        raise ToolError(f"{name} is named in both --request and --without.")
     if request not in chosen:
         raise ToolError(f"{name} cannot be merged without {', '.join(declined)}.")
     letter = request.letter
@@ -82,6 +85,15 @@ def prepare(series: Series, selection: Selection, scratch: Path,
     return folder
 
 
+def _check_output(output: Path) -> None:
+    """Refuse a folder with patches that are not those of an earlier export, which are replaced."""
+    if any(path.exists() and not path.is_dir() for path in (output, *output.parents)):
+        raise ToolError(f"cannot write to {output}, because that is not a folder.")
+    exported = set(output.glob(_MAILS)) if (output / _LETTER).exists() else set()
+    if others := sorted(set(output.glob("*.patch")) - exported):
+        raise ToolError(f"{others[0]} is not from an export. Pass another folder as --output.")
+
+
 def write(folder: Path, letter: Letter, output: Path) -> list[Path]:
     """Write the commits of *folder* as mail, and leave it at what ``git am`` makes of that."""
     if not git.lines(folder, "rev-list", f"{git.BASE}.."):
@@ -90,15 +102,16 @@ def write(folder: Path, letter: Letter, output: Path) -> list[Path]:
     for old in output.glob(_MAILS):
         old.unlink()
     git.git(folder, "format-patch", "--cover-letter", "--no-signature", "--patience",
+            "--suffix=.patch", "--src-prefix=a/", "--dst-prefix=b/", "--no-base",
             f"--unified={letter.context}", "--output-directory", str(output), git.BASE)
     template, *mails = sorted(output.glob(_MAILS))
-    template.with_suffix(".txt").write_bytes(
+    (output / _LETTER).write_bytes(
         template.read_bytes().replace(b"*** SUBJECT HERE ***", letter.subject.encode("utf-8"))
         .replace(b"*** BLURB HERE ***", letter.text.encode("utf-8")))
     template.unlink()  # so that 'git am *.patch' works
 
     git.git(folder, "reset", "--quiet", "--hard", git.BASE)
-    git.git(folder, "am", "--quiet", *map(str, mails))
+    git.git(folder, "am", "--quiet", "--whitespace=nowarn", *map(str, mails))
     return mails
 
 
@@ -107,6 +120,12 @@ def export(output: Path, name: str | None, declined: Sequence[str], checkout: Ch
     """*check* is "each" or "last", for the patches after which to build and test."""
     series = Series()
     selection = select(series, name, declined)
+    _check_output(output)
+    if not git.identity():
+        raise ToolError("the patches need an author. Set user.name and user.email with "
+                        "'git config'.")
+    if checkout:
+        onto.check(checkout, series.release)
     with tempfile.TemporaryDirectory() as scratch:
         folder = prepare(series, selection, Path(scratch), checkout)
         count = len(write(folder, selection.letter, output))

@@ -1,10 +1,11 @@
 """Runs git for the series tools."""
 from __future__ import annotations
 
+import re
 import subprocess
 from typing import TYPE_CHECKING
 
-from tools import ToolError, tree
+from tools import ROOT, ToolError, tree
 
 
 if TYPE_CHECKING:
@@ -34,14 +35,20 @@ def lines(folder: Path, *arguments: str) -> list[str]:
     return git(folder, *arguments).decode("utf-8").splitlines()
 
 
+def identity() -> tuple[str, str] | None:
+    """Return the name and address that the user has set for commits in our own repository."""
+    done = attempt(ROOT, "-c", "user.useConfigOnly=true", "var", "GIT_AUTHOR_IDENT")
+    match = re.match(r"(.+) <(.+)>", done.stdout.decode("utf-8"))
+    return (match[1], match[2]) if match else None
+
+
 def configure(folder: Path) -> None:
     """Make a scratch repository independent of the user's settings, except their name."""
-    for name, value in {"core.autocrlf": "false", "commit.gpgsign": "false",
+    author, address = identity() or ("unknown", "unknown@example.invalid")
+    for name, value in {"user.name": author, "user.email": address,
+                        "core.autocrlf": "false", "commit.gpgsign": "false",
                         "tag.gpgsign": "false", "gc.auto": "0"}.items():
         git(folder, "config", name, value)
-    if attempt(folder, "var", "GIT_AUTHOR_IDENT").returncode:
-        git(folder, "config", "user.name", "PyCUDA fork")
-        git(folder, "config", "user.email", "fork@example.invalid")
 
 
 def commit(folder: Path, files: Mapping[str, File], message: str) -> None:

@@ -7,6 +7,7 @@ from tools import ToolError, git
 
 
 if TYPE_CHECKING:
+    from collections.abc import Collection
     from pathlib import Path
 
     from tools.patches import Patch
@@ -15,6 +16,19 @@ if TYPE_CHECKING:
 class Checkout(NamedTuple):
     path: Path
     ours: bool  # in any conflict, take the patch's form of the file
+
+
+def check(checkout: Checkout, released: Collection[str]) -> None:
+    """Refuse all but the top of a repository that has committed some of the *released* files."""
+    path = checkout.path
+    if not (path / ".git").exists():
+        raise ToolError(f"{path} is not the top folder of a git checkout.")
+    committed = git.attempt(path, "ls-tree", "-r", "--name-only", "HEAD").stdout.decode("utf-8")
+    # Any project may have a setup.py or a README, so only the package's files count.
+    if not any(name.startswith("pycuda/") and name in released for name in committed.splitlines()):
+        raise ToolError(f"{path} is not a checkout of upstream's PyCUDA.")
+    if git.lines(path, "--no-optional-locks", "status", "--porcelain", "--untracked-files=no"):
+        print(f"Note: {path} has uncommitted changes. The export is for its last commit.")
 
 
 def clone(checkout: Checkout, folder: Path) -> set[str]:

@@ -45,6 +45,8 @@ def main() -> None:
     elif args.command == "pin":
         worktree.move_pin(args.version)
     else:
+        if args.ours and not args.onto:
+            exporter.error("--ours needs --onto")
         checkout = Checkout(args.onto, args.ours) if args.onto else None
         export.export(args.output.resolve(), args.request, args.without, checkout, args.check)
 

@@ -1,4 +1,4 @@
-"""The series tools, on a copy of them with a release of one file."""
+"""The series tools, on a copy of them with a release of two files."""
 from __future__ import annotations
 
 import hashlib
@@ -36,6 +36,18 @@ def git(folder, *arguments):
                     *arguments], cwd=folder, check=True, capture_output=True)
 
 
+@pytest.fixture(autouse=True)
+def git_settings(tmp_path, monkeypatch):
+    """The file that stands for the user's settings of git."""
+    for name in [name for name in os.environ if name.startswith("GIT_")]:
+        monkeypatch.delenv(name)
+    path = tmp_path / "gitconfig"
+    path.write_text("[user]\nname = Test\nemail = test@example.invalid\n")
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(path))
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    return path
+
+
 def series(fork, *arguments):
     """Return what the command says, which starts with "error" if it fails."""
     env = {name: value for name, value in os.environ.items() if name != "PYCUDA_UPSTREAM_SDIST"}
@@ -65,6 +77,7 @@ def fork(tmp_path):
     (tmp_path / "theirs.py").write_text(TEXT)
     with tarfile.open(archive, "w:gz") as tar:
         tar.add(tmp_path / "theirs.py", "pycuda-1/theirs.py")
+        tar.add(tmp_path / "theirs.py", "pycuda-1/pycuda/driver.py")
     for name, text in {
         "patches/upstream.json": json.dumps(
             {"version": "1", "sha256": hashlib.sha256(archive.read_bytes()).hexdigest()}),
@@ -94,7 +107,8 @@ New-text: pycuda/ours.py '"plain" + " and extra"' for '"plain"'""")
 
 
 def make_checkout(folder, text=TEXT):
-    folder.mkdir()
+    (folder / "pycuda").mkdir(parents=True)
+    (folder / "pycuda/driver.py").write_text(TEXT)
     (folder / "theirs.py").write_text(text)
     for command in (["init"], ["add", "."], ["commit", "-m", "Their work"]):
         git(folder, *command)
@@ -147,6 +161,7 @@ def test_a_declined_request_leaves_nothing_behind(fork, tmp_path):
     assert "Wrote 2 patches" in merge(fork, checkout, "--without", "extra")
     assert not any("extra" in path.read_text() for path in checkout.rglob("*.py"))
     assert "cannot be merged" in series(fork, "export", "--request", "more", "--without", "base")
+    assert "in both" in series(fork, "export", "--request", "base", "--without", "base")
     assert "There are: base, extra, more" in series(fork, "export", "--request", "other")
 
 
@@ -169,6 +184,46 @@ def test_a_conflict_needs_a_patch_that_covers_this_version(fork, tmp_path):
     assert "conflicts with" in series(fork, "export", "--onto", later)
     merge(fork, checkout, "--onto", checkout)
     assert (checkout / "theirs.py").read_text().endswith("line = 18\nend\nextra\nmore\n")
+
+
+def test_export_spares_the_users_own_patches(fork, tmp_path):
+    mine = tmp_path / "0001-mine.patch"
+    mine.write_text("my work")
+    assert "is not from an export" in series(fork, "export", "--output", tmp_path)
+    assert "not a folder" in series(fork, "export", "--output", mine / "below")
+    assert mine.read_text() == "my work"
+
+
+def test_export_is_under_the_users_name_or_not_at_all(fork, git_settings):
+    git_settings.write_text("")
+    assert "need an author" in series(fork, "export")
+    assert "All 3 patches apply" in series(fork, "check")
+
+    git(fork, "init")
+    git(fork, "config", "user.name", "Local")
+    git(fork, "config", "user.email", "local@example.invalid")
+    assert "Wrote" in series(fork, "export")
+    mail = fork / "build/export/0001-Change-it.patch"
+    assert "From: Local <local@example.invalid>" in mail.read_text()
+
+
+def test_export_does_not_depend_on_the_users_settings(fork, tmp_path, git_settings):
+    edit(git_settings, "[user]",
+         "[format]\nsuffix = .eml\nuseAutoBase = true\n[diff]\nnoprefix = true\n[user]")
+    assert "Wrote 3 patches" in merge(fork, make_checkout(tmp_path / "checkout"))
+
+
+def test_export_says_what_is_wrong_with_the_checkout(fork, tmp_path):
+    assert "not the top folder" in series(fork, "export", "--onto", tmp_path / "missing")
+    assert "--ours needs --onto" in series(fork, "export", "--ours")
+    git(fork, "init")
+    assert "not a checkout of upstream's" in series(fork, "export", "--onto", fork)
+
+    checkout = make_checkout(tmp_path / "checkout")
+    (checkout / "theirs.py").write_text("not committed")
+    said = series(fork, "export", "--onto", checkout)
+    assert "uncommitted changes" in said and "Wrote 3 patches" in said
+    assert (checkout / "theirs.py").read_text() == "not committed"
 
 
 @pytest.mark.parametrize(("name", "old", "new", "message"), [
