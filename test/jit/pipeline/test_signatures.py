@@ -11,7 +11,7 @@ from pycuda._jit.cxx.probes import Argument
 from pycuda._jit.loader import kernel_names
 from pycuda._jit.loader.binding import signature_of
 from pycuda._jit.loader.lookup import Index
-from pycuda._jit.pipeline import signatures
+from pycuda._jit.pipeline import probing, signatures
 from pycuda._jit.pipeline.build import build
 from pycuda._jit.pipeline.request import make_request
 
@@ -266,8 +266,8 @@ def test_no_instance_is_deduced_against_an_array(ask, name, arguments, expected)
 
 
 def test_usual_deduction_takes_one_compile(ask, monkeypatch):
-    questions, compiles, compile_unit = ask(TEMPLATES), [], signatures.compile_unit
-    monkeypatch.setattr(signatures, "compile_unit",
+    questions, compiles, compile_unit = ask(TEMPLATES), [], probing.compile_unit
+    monkeypatch.setattr(probing, "compile_unit",
                         lambda *args: compiles.append(args) or compile_unit(*args))
     for dtype in ("f4", "i4", "i8"):
         questions.deduce("axpy", described(f"array {dtype}, array {dtype}, scalar i8, scalar i8"))
@@ -310,7 +310,7 @@ def test_answers_are_cached(ask, monkeypatch):
                 questions.declarations("absent"), questions.declarations("hidden")]
 
     first = answers()
-    monkeypatch.delattr(signatures, "compile_unit")
+    monkeypatch.delattr(probing, "compile_unit")
     assert answers() == first
 
 
