@@ -42,6 +42,19 @@ def test_instances_from_any_source(gpu, first_value):
         module.get_function("absent<1>")
 
 
+def test_typedef_means_what_the_source_says(gpu, first_value):
+    module = SourceModule("""
+        #include <stdint.h>
+        typedef short half;
+        struct __half;
+        template <class T> __global__ void tag(int *x) { *x = 0; }
+        template <> __global__ void tag<int64_t>(int *x) { *x = 64; }
+        template <> __global__ void tag<half>(int *x) { *x = 16; }
+        """, name_expressions=["tag<long>", "tag<long long>", "tag<__half>"])
+    found = module.get_functions(["tag<int64_t>", "tag<half>", "tag<uint32_t>"])
+    assert list(map(first_value, found)) == [64, 16, 0]
+
+
 def test_failure_in_ptxas_comes_first(gpu):
     with pytest.raises(gpu.LogicError) as caught:
         SourceModule(SQUARE).get_function("roomy<1000000>")

@@ -32,6 +32,14 @@ def canonical(text: str) -> tuple[str, str | None]:
     return _type(name, 0), "" if parameters == "void" else parameters
 
 
+def assumed_typedefs(text: str) -> list[str]:
+    """Return the words that :func:`canonical` takes for the usual typedefs, such as ``int64_t``.
+
+    A compiler or a source may define them otherwise.
+    """
+    return [word for word in re.findall(r"\w+", text) if word in _ALIASES]
+
+
 def _split(text: str) -> list[str]:
     items, depth = [""], 0
     for character in text:

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from pycuda._jit.cxx import catalog, names, spelling
+from pycuda._jit.cxx import catalog, demangle, names, spelling
 
 
 if TYPE_CHECKING:
@@ -29,6 +29,8 @@ class Verdict(NamedTuple):
     fits: list[Named]
     #: What to ask the compiler first: the name's symbol, if the image may hold that, or its code.
     question: Literal["symbol", "instance"] | None = None
+    #: The question only confirms a typedef. With no compiler, the fits count, as with no source.
+    is_optional: bool = False
 
 
 class Index:
@@ -81,10 +83,14 @@ class Index:
         if self._entries:  # a module of templates alone has none
             candidates = self._with_key(spelling.canonical(names.bare(name))[0], kind)
             fits = matches(name, candidates, trust_c_linkage=not self._has_source)
+        if not self._has_source or not re.search(r"[<(]|::", name):
+            return Verdict(fits)
+
         # The compiler has the last word on typedefs, default arguments and missing instances,
         # and on what a template's name without its namespace or its literals' types means.
-        is_certain = fits and ("<" not in name or _is_spelled_out(name, fits[0]))
-        if is_certain or not self._has_source or not re.search(r"[<(]|::", name):
+        if fits and ("<" not in name or _is_spelled_out(name, fits[0])):
+            if any(_rests_on_a_typedef(name, entry) for entry in fits):
+                return Verdict(fits, "symbol", is_optional=True)
             return Verdict(fits)
         if fits or kind != "kernel" or self._may_have_another_spelling(name):
             return Verdict(fits, "symbol")
@@ -155,6 +161,13 @@ def matches(wanted: str, entries: Sequence[Named], trust_c_linkage: bool = False
 def _is_spelled_out(wanted: str, found: Named) -> bool:
     """Whether *wanted* has the namespace and the template arguments of *found*, as they are."""
     return spelling.canonical(names.bare(wanted))[0] == spelling.canonical(found.readable)[0]
+
+
+def _rests_on_a_typedef(wanted: str, found: Named) -> bool:
+    """Whether *wanted* fits *found* only if a word such as ``int64_t`` has its usual meaning."""
+    name, parameters = demangle.split_parameters(found.readable)
+    compared = f"{name}({parameters})" if wanted.rstrip().endswith(")") else name
+    return spelling.assumed_typedefs(wanted) != spelling.assumed_typedefs(compared)
 
 
 def _listed(name: str, entries: Sequence[Named]) -> str:

@@ -9,17 +9,18 @@ from pycuda._jit.base import log
 from pycuda._jit.cxx import demangle, names
 from pycuda._jit.loader.load import load
 from pycuda._jit.loader.lookup import Index
-from pycuda._jit.pipeline import instances
+from pycuda._jit.pipeline import followup, instances
 from pycuda._jit.pipeline.compile_step import UnknownNameError
 
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Sequence
+    from collections.abc import Iterable, Mapping, Sequence
 
     from pycuda._jit.base.arch import Gpu
     from pycuda._jit.base.driver import Connection, Module
     from pycuda._jit.base.kinds import SymbolKind
     from pycuda._jit.cxx.catalog import Named
+    from pycuda._jit.loader.lookup import Verdict
     from pycuda._jit.pipeline.artifact import Artifact
     from pycuda._jit.pipeline.request import Request
 
@@ -73,9 +74,7 @@ class LoadedModule:
             elif (name, kind) not in self._found:
                 verdicts[name] = self.index.find(name, kind)
 
-        answers = self._ask_compiler(
-            [name for name, verdict in verdicts.items() if verdict.question == "symbol"],
-            [name for name, verdict in verdicts.items() if verdict.question == "instance"], kind)
+        answers = self._ask_compiler(verdicts, kind)
         for name, verdict in verdicts.items():
             try:
                 self._found[name, kind] = self._locate(name, kind, verdict.fits, answers.get(name))
@@ -83,25 +82,31 @@ class LoadedModule:
                 errors[name] = error.with_traceback(None)
         return errors
 
-    def _ask_compiler(self, to_resolve: list[str], to_compile: list[str], kind: SymbolKind
+    def _ask_compiler(self, verdicts: Mapping[str, Verdict], kind: SymbolKind
                       ) -> dict[str, Artifact | CompileError]:
-        """Get the symbols of the first names, and code for the others and for those not here."""
+        """Answer the questions of the *verdicts*, and get code for a symbol that is not here."""
         if not self.request:
             return {}
         answers: dict[str, Artifact | CompileError] = {}
-        for name in [*to_resolve, *to_compile]:
-            try:
-                names.check_expression(name)
-            except InputError as error:
-                answers[name] = UnknownNameError(error.msg)
-        to_resolve = [name for name in to_resolve if name not in answers]
-        to_compile = [name for name in to_compile if name not in answers]
+        to_resolve: list[str] = []
+        to_compile: list[str] = []
+        for name, verdict in verdicts.items():
+            if verdict.question:
+                try:
+                    names.check_expression(name)
+                except InputError as error:
+                    answers[name] = UnknownNameError(error.msg)
+                else:
+                    (to_resolve if verdict.question == "symbol" else to_compile).append(name)
 
         if to_resolve:
             found = instances.resolve(self.request, self.artifact, self.connection, to_resolve)
-            answers.update(zip(to_resolve, found, strict=True))
-        if kind == "kernel":
-            to_compile += [name for name in to_resolve if self._needs_code(name, answers[name])]
+            for name, answer in zip(to_resolve, found, strict=True):
+                if verdicts[name].is_optional and followup.found_no_compiler(answer):
+                    continue
+                answers[name] = answer
+                if kind == "kernel" and self._needs_code(name, answer):
+                    to_compile.append(name)
         if to_compile:
             found = instances.instantiate(self.request, self.artifact, self.connection, to_compile)
             answers.update(zip(to_compile, found, strict=True))

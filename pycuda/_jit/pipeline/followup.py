@@ -26,6 +26,15 @@ def _untracked(reason: str) -> InputError:
                       "result might not match it. Put the name in name_expressions.")
 
 
+def found_no_compiler(answer: Artifact | CompileError) -> bool:
+    """Whether *answer* says that no bundle has the question, and no compiler is installed.
+
+    A question that an earlier release did not ask has to allow for this, so that the bundles of
+    that release keep working.
+    """
+    return isinstance(answer, OSError)
+
+
 def ask(request: Request, module: Artifact, connection: Connection | None,
         questions: Sequence[Question],
         compute: Callable[[BuildContext, Sequence[Question]], list[Artifact | CompileError]]

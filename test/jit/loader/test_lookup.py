@@ -6,7 +6,7 @@ import pytest
 
 from pycuda._jit.binary.symbols import Symbol
 from pycuda._jit.cxx.catalog import catalog
-from pycuda._jit.loader.lookup import Index
+from pycuda._jit.loader.lookup import Index, Verdict
 
 
 SIZE_T = "y" if sys.platform == "win32" else "m"  # as it is mangled
@@ -31,7 +31,7 @@ def test_matches(wanted, expected):
 
 
 def test_c_linkage_hides_namespace_and_parameters():
-    assert FINISHED.find("ns::plain(int)", "kernel") == (CATALOG[:1], None)
+    assert FINISHED.find("ns::plain(int)", "kernel") == Verdict(CATALOG[:1])
 
 
 @pytest.mark.parametrize(("wanted", "question"), [
@@ -42,6 +42,16 @@ def test_c_linkage_hides_namespace_and_parameters():
 def test_question_for_the_compiler(wanted, question):
     assert WITH_SOURCE.find(wanted, "kernel").question == question
     assert FINISHED.find(wanted, "kernel").question is None
+
+
+def test_compiler_confirms_a_typedef():
+    entries = catalog(Symbol(symbol, "kernel", "global") for symbol in [
+        "_Z1kIjEvPT_", "_Z1kI4halfEvPT_", "_Z1hILi1EEvP4half", "_Z1fPj"])
+    index = Index(entries, {}, has_source=True)
+    for name, at in [("k<uint>", 0), ("k<uint32_t>", 0), ("k<__half>", 1), ("f(uint *)", 3)]:
+        assert index.find(name, "kernel") == ([entries[at]], "symbol", True)
+    for name, at in [("k<unsigned>", 0), ("k<half>", 1), ("h<1>", 2), ("h<1>(half *)", 2)]:
+        assert index.find(name, "kernel") == ([entries[at]], None, False)
 
 
 def test_variables_and_kernels_are_apart():
