@@ -184,6 +184,26 @@ def test_leading_arguments_overloads_and_scalars(gpu, backend):
         module.get_kernel("tga")
 
 
+def test_float_selects_half_before_int(gpu, backend):
+    put, x = SourceModule("""
+        #include <cuda_fp16.h>
+        __global__ void put(float *x, __half value) { *x = __half2float(value); }
+        __global__ void put(float *x, int value) { *x = -value; }
+        """).get_kernel("put"), ramp("f4", 1)
+    for value, expected in [(1.5, 1.5), (2, -2)]:
+        put(x, value, **ONE)
+        assert x.get()[0] == expected
+
+
+def test_function_as_a_template_argument(gpu, backend):
+    apply, x = SourceModule("""
+        __device__ float square(float x) { return x * x; }
+        template <float (*F)(float), class T> __global__ void apply(T *x) { x[3] = F(x[3]); }
+        """).get_kernel("apply<square>"), ramp("f8")
+    apply(x, **ONE)
+    assert x.get()[3] == 9
+
+
 @pytest.mark.parametrize("target", ["cubin", "ptx", "fatbin"])
 def test_finished_image(gpu, target):
     scale, x = SourceModule(compile(SCALE, target=target)).get_kernel("scale"), ramp("f4")

@@ -48,7 +48,11 @@ def readable(symbol: str) -> str:
     symbol = without_unit(symbol)
     if not symbol.startswith("_Z"):
         return symbol
-    text = _UNIT_NAMESPACE.sub("", _demangler()(symbol))
+    return without_return_type(_UNIT_NAMESPACE.sub("", _demangler()(symbol)))
+
+
+def without_return_type(text: str) -> str:
+    """Return ``f<1>(int)`` for the demangled ``void f<1>(int)``."""
     name, parameters = split_parameters(text)
     if parameters is None or not name.endswith(">") or "operator" in name.rpartition("<")[0][-12:]:
         return text  # only the symbol of a function template holds a return type

@@ -85,22 +85,25 @@ class Binder:
                described: Sequence[Argument]) -> Target:
         """Return the member of a family that a call selects, or else the *default*."""
         name, known, reason = meaning.family, meaning.members, ""
+        deduced = None
         if self.questions:
             try:
-                target, reason = self._deduce(self.questions, name, arguments, described)
+                deduced, reason = self._deduce(self.questions, name, arguments, described)
             except InputError as error:
                 raise self.driver.LogicError(f"{name} cannot be chosen: {error}") from None
-            if target:
-                return target
-        if reason:  # an overload may yet be in a compiled input, which the compiler has not seen
+            if deduced and not overloads.refuses_scalar(deduced.signature, arguments, described):
+                return deduced
+        # An overload may yet be in a compiled input, which the compiler has not seen. And C++
+        # would rather cut 1.5 to an int, which is refused, than convert it to a __half.
+        if reason or deduced:
             known = [entry for entry in known if not _name_of(entry.readable).endswith(">")]
 
         targets = dict(self.bind(self.module.find(entry.symbol, "kernel")) for entry in known)
         fits = overloads.best_fits(list(targets), arguments, described)
         if len(fits) == 1:
             return Target(fits[0], targets[fits[0]])
-        if default:
-            return default
+        if fallback := deduced or default:
+            return fallback
         if not reason:
             reason = "The image has these, and get_kernel takes their full names:" + "".join(
                 f"\n  {signature}" for signature in fits or targets)

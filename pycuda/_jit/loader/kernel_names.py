@@ -1,14 +1,15 @@
 """Says whether a name stands for one kernel, or leaves the choice to a call. It needs no GPU."""
 from __future__ import annotations
 
-import contextlib
 import re
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from pycuda._errors import InputError
-from pycuda._jit.cxx import demangle, names, parameter_types
+from pycuda._errors import CompileError, InputError
+from pycuda._jit.cxx import demangle, names
+from pycuda._jit.cxx.parameter_types import template_arguments
 from pycuda._jit.loader.lookup import matches
+from pycuda._jit.pipeline import followup
 
 
 if TYPE_CHECKING:
@@ -44,10 +45,17 @@ def interpret(name: str, index: Index, entries: Sequence[Named], questions: Ques
     qualified = _qualified(name, *families) if families else names.bare(name)
 
     is_one = len(fits) == 1 and all(entry in fits for entry in members)
-    if questions and not (is_one and _is_alone(name, fits[0], questions.request)):
-        with contextlib.suppress(InputError):  # the sources have changed
-            if meaning := _as_declared(name, qualified, fits, members, questions):
-                return meaning
+    if questions:
+        seems_alone = is_one and _is_alone(name, fits[0], questions.request)
+        if not seems_alone or _may_include_own_files(questions.request):
+            try:
+                if meaning := _as_declared(name, qualified, fits, members, questions):
+                    return meaning
+            except InputError:
+                pass  # the sources have changed
+            except CompileError as error:
+                if not (seems_alone and followup.found_no_compiler(error)):
+                    raise
     if is_one or not members:
         return Meaning(name)
     return Meaning(name if "<" in name and len(fits) == 1 else "", qualified, members)
@@ -78,7 +86,7 @@ def _as_declared(name: str, qualified: str, fits: Sequence[Named], members: Sequ
 
 def _is_complete(name: str, declaration: Declaration) -> bool:
     """Whether *name* leaves no template argument to a default, and no parameter pack to grow."""
-    return (len(_template_arguments(name)) == len(_template_arguments(declaration.kernel))
+    return (len(template_arguments(name)) == len(template_arguments(declaration.kernel))
             and not _has_pack(declaration.symbol))
 
 
@@ -87,9 +95,9 @@ def _has_pack(symbol: str) -> bool:
 
 
 def _is_alone(name: str, entry: Named, request: Request) -> bool:
-    """Whether *name* can mean only the kernel *entry*, as far as shows without a compiler."""
+    """Whether *name* can mean only the kernel *entry*, as far as the sources' text shows."""
     if "<" in name:
-        given, own = _template_arguments(name), _template_arguments(entry.readable)
+        given, own = template_arguments(name), template_arguments(entry.readable)
         return (len(given) == len(own) and not _has_pack(entry.symbol)
                 and _mentions(name, request) <= 1)
     if entry.readable.isidentifier():
@@ -99,29 +107,38 @@ def _is_alone(name: str, entry: Named, request: Request) -> bool:
 
 def _mentions(name: str, request: Request) -> int:
     """Count the identifier of *name* in the sources. If one is gone, assume a single mention."""
+    text = _text_of(request)
+    return len(re.findall(rf"\b{re.escape(names.identifier(name))}\b", text)) if text else 1
+
+
+def _may_include_own_files(request: Request) -> bool:
+    """Whether a header file of the user's may declare more than the sources' text shows."""
+    options = request.options
+    return bool(options.include_dirs() or options.has("-include")
+                or re.search(r'#\s*include\s*"', _text_of(request)))
+
+
+def _text_of(request: Request) -> str:
+    """Join the sources and the headers in memory. The result is empty if a file is gone."""
     texts = [text for _, text in request.headers]
     try:
         texts += [Path(given.path).read_text("utf-8", "replace") if given.path else given.text or ""
                   for given in request.sources]
     except OSError:
-        return 1
-    return len(re.findall(rf"\b{re.escape(names.identifier(name))}\b", " ".join(texts)))
+        return ""
+    return " ".join(texts)
 
 
 def _members(name: str, entries: Sequence[Named]) -> list[Named]:
     """Return the kernels that *name* fits, once they lack the template arguments that it lacks."""
-    identifier, count = names.identifier(name), len(_template_arguments(name))
+    identifier, count = names.identifier(name), len(template_arguments(name))
     shortened = {}
     for entry in entries:
         if entry.kind == "kernel" and entry.key.partition(" ")[0] == identifier:
-            leading = ", ".join(_template_arguments(entry.readable)[:count])
+            leading = ", ".join(template_arguments(entry.readable)[:count])
             short = _without_arguments(entry.readable) + (f"<{leading}>" if leading else "")
             shortened[entry._replace(readable=short)] = entry
     return [shortened[entry] for entry in matches(name, list(shortened))]
-
-
-def _template_arguments(name: str) -> tuple[str, ...]:
-    return parameter_types.split_list(names.unqualified(name).partition("<")[2][:-1])
 
 
 def _without_arguments(readable: str) -> str:
@@ -137,7 +154,17 @@ def _qualified(name: str, family: str) -> str:
 
 def nameable(readable: str) -> str:
     """Remove what a demangler prints and C++ cannot spell."""
-    return re.sub(r"\(anonymous namespace\)::|\[abi:\w+\]", "", readable)
+    text = re.sub(r"\(anonymous namespace\)::|\[abi:\w+\]", "", readable)
+    for argument in template_arguments(text):
+        if argument.startswith("&") and argument.endswith(")"):
+            text = text.replace(argument, _function_address(argument))
+    return text
+
+
+def _function_address(argument: str) -> str:
+    """Return ``&a::f<int>`` for the template argument ``&(float a::f<int>(float))``."""
+    signature = argument[2:-1] if argument.startswith("&(") else argument[1:]
+    return "&" + demangle.split_parameters(demangle.without_return_type(signature))[0]
 
 
 def is_expression(name: str) -> bool:

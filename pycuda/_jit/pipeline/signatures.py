@@ -55,8 +55,8 @@ class Questions(NamedTuple):
         try:
             answer = self._ask(("declarations", name, kernel),
                                lambda context: _declarations(context, self.module, name, kernel))
-        except CompileError:
-            if _lacks_only_pointees(kernel):  # which the bundles of earlier releases do not answer
+        except CompileError as error:
+            if followup.found_no_compiler(error) and _lacks_only_pointees(kernel):
                 return []
             raise
         return [Declaration(qualified, facts[0], *map(parameter_types.split_list, facts[1:]))

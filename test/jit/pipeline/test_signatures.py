@@ -7,13 +7,15 @@ import pytest
 
 from pycuda._errors import CompileError, InputError
 from pycuda._jit.base.settings import Settings
+from pycuda._jit.cxx import demangle
 from pycuda._jit.cxx.probes import Argument
 from pycuda._jit.loader import kernel_names
 from pycuda._jit.loader.binding import signature_of
 from pycuda._jit.loader.lookup import Index
-from pycuda._jit.pipeline import probing, signatures
+from pycuda._jit.pipeline import instances, probing, signatures
 from pycuda._jit.pipeline.build import build
 from pycuda._jit.pipeline.request import make_request
+from pycuda._jit.toolkit import describe
 
 
 @pytest.fixture
@@ -105,7 +107,7 @@ def test_members_of_a_template_argument_are_resolved(ask):
 def test_pointer_to_such_a_member_needs_no_compiler(ask, monkeypatch):
     """A bundle that an earlier release recorded lacks the answer."""
     def no_compiler(*_):
-        raise CompileError("there is no compiler")
+        raise describe.missing("there is no compiler")
 
     questions = ask("""
         struct Config { typedef float real; };
@@ -335,6 +337,33 @@ def test_meaning_of_a_name(ask, name, kernel, family, without_source):
     assert meaning[:2] == (kernel, family)
     meaning = kernel_names.interpret(name, Index(entries, {}, False), entries, None)
     assert meaning[:2] == without_source
+
+
+def test_rival_in_a_header_file(ask, tmp_path, monkeypatch):
+    def no_compiler(*_):
+        raise describe.missing("there is no compiler")
+
+    (tmp_path / "any.cuh").write_text("template <class T> __global__ void k(T *) {}")
+    time.sleep(0.02)
+    questions = ask('#include "any.cuh"\n__global__ void k(float *) {}', [f"-I{tmp_path}"])
+    entries = questions.module.names
+    index = Index(entries, {}, True)
+    assert kernel_names.interpret("k", index, entries, questions)[:2] == ("", "k")
+
+    monkeypatch.setattr(signatures.followup, "ask", no_compiler)
+    assert kernel_names.interpret("k", index, entries, questions)[:2] == ("k", "")
+
+
+@pytest.mark.parametrize("function", ["square", "ns::cube<float>"])
+def test_instance_with_a_function_as_its_argument_can_be_named(ask, function):
+    questions = ask("""
+        __device__ float square(float x) { return x * x; }
+        namespace ns { template <class T> __device__ T cube(T x) { return x * x * x; } }
+        template <float (*F)(float), class T> __global__ void apply(T *x) { *x = F(*x); }""")
+    kernel = questions.deduce(f"apply<{function}>", described("array f8")).kernel
+    name = kernel_names.nameable(kernel)
+    built, = instances.instantiate(questions.request, questions.module, None, [name])
+    assert demangle.readable(built.symbols[name]) == kernel
 
 
 OPEN_ENDED = """
