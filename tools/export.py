@@ -34,6 +34,8 @@ def select(series: Series, name: str | None, declined: Sequence[str] = ()) -> Se
     if name is None:
         letter = merge_requests.read_letter()
         contents = "\n".join(f"  {request.name}: {request.letter.subject}" for request in chosen)
+        if left_out := [other for other, request in known.items() if request not in chosen]:
+            contents += "\n\nLeft out here:\n\n" + "\n".join(f"  {other}" for other in left_out)
         return Selection(letter._replace(text=f"{letter.text}\n\nThe requests:\n\n{contents}"), [],
                          [patch for request in chosen for patch in request.patches])
 
