@@ -1,12 +1,18 @@
 """Fixtures for the compiler's tests. Those that take ``gpu`` skip where there is none."""
 from __future__ import annotations
 
+import importlib.util
+import os
 import shlex
+import shutil
 import subprocess
 import sys
+import textwrap
+from pathlib import Path
 
 import numpy as np
 import pytest
+import stand_in_driver
 
 from pycuda._jit.base.settings import Settings
 from pycuda._jit.cache.store import Store
@@ -87,6 +93,38 @@ def wrap_nvcc(nvcc, tmp_path):
         script.chmod(0o755)
         return str(script)
     return wrap
+
+
+@pytest.fixture(scope="session")
+def stand_in_library(tmp_path_factory):
+    """Return the path of the stand-in driver. Without ``cc``, STAND_IN_DRIVER has to name it."""
+    if "STAND_IN_DRIVER" in os.environ:
+        return os.environ["STAND_IN_DRIVER"]
+    if sys.platform != "linux" or not shutil.which("cc"):
+        pytest.skip("needs Linux and cc")
+    library = tmp_path_factory.mktemp("driver") / "libcuda.so.1"
+    stand_in_driver.build(library, importlib.util.find_spec("pycuda._driver").origin)
+    return str(library)
+
+
+@pytest.fixture
+def run_with_stand_in(stand_in_library, cache_dir, tmp_path):
+    """Return a function that runs a program in a new process, on a driver that runs no kernel.
+
+    The program has ``stand_in``, a :class:`stand_in_driver.Driver`. It has to succeed, and its
+    output is returned.
+    """
+    def run(program, **variables):
+        script = tmp_path / "program.py"
+        script.write_text(
+            f"import sys; sys.path.append({str(Path(__file__).parent)!r})\n"
+            f"import stand_in_driver; stand_in = stand_in_driver.Driver({stand_in_library!r})\n"
+            + textwrap.dedent(program), encoding="utf-8")
+        done = subprocess.run([sys.executable, script], cwd=tmp_path, env=os.environ | variables,
+                              capture_output=True, text=True, check=False)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+    return run
 
 
 @pytest.fixture

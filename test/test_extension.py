@@ -1,0 +1,31 @@
+"""The extension loads, and hands the driver the right bytes. No GPU is involved."""
+from __future__ import annotations
+
+
+def test_memory_round_trip(run_with_stand_in):
+    assert run_with_stand_in("""
+        import numpy as np, pycuda.autoprimaryctx, pycuda.gpuarray as gpuarray
+        device = pycuda.autoprimaryctx.device
+        print(device.name(), device.compute_capability(), gpuarray.to_gpu(np.arange(3)).get())
+        """) == "Stand-in (9, 0) [0 1 2]\n"
+
+
+def test_launches_pass_the_right_bytes(run_with_stand_in, nvrtc):
+    run_with_stand_in("""
+        import struct
+        import numpy as np, pycuda.autoinit, pycuda.driver as cuda, pycuda.gpuarray as gpuarray
+        from pycuda.compiler import SourceModule
+
+        module = SourceModule("__global__ void k(char c, float *x, short s, double d, size_t n) {}")
+        x, stream = gpuarray.empty(4, np.float32), cuda.Stream()
+        shape = {"grid": (5, 6, 7), "block": (2, 3, 4), "shared": 128, "stream": stream}
+        plain = module.get_function("k")
+        plain(np.int8(1), x, np.int16(-2), np.float64(0.5), np.uint64(2**40), **shape)
+        plain.prepare("bPhdQ").prepared_async_call(
+            (5, 6, 7), (2, 3, 4), stream, 1, x.ptr, -2, 0.5, 2**40, shared_size=128)
+        module.get_kernel("k")(1, x, -2, 0.5, 2**40, **shape)
+
+        parameters = struct.pack("bPhdQ", 1, x.ptr, -2, 0.5, 2**40)
+        expected = ("k", (5, 6, 7), (2, 3, 4), 128, stream.handle, {}, parameters)
+        assert stand_in.launches() == [expected] * 3, stand_in.launches()
+        """, PYCUDA_BACKEND="nvrtc")
