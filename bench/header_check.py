@@ -13,10 +13,10 @@ from typing import TYPE_CHECKING
 from bench import workloads
 from bench.measure import timed
 
+from pycuda._jit.build.context import prepare
+from pycuda._jit.build.request import make_request
 from pycuda._jit.cache import dependencies
-from pycuda._jit.pipeline.build import build
-from pycuda._jit.pipeline.context import prepare
-from pycuda._jit.pipeline.request import make_request
+from pycuda._jit.module.program import build
 from pycuda.compiler import compile
 
 
@@ -36,7 +36,7 @@ def measure() -> dict[str, float]:
             file.write(source)
         request = make_request(source, arch="sm_90", backend="nvcc", cache_dir=folder)
         compiler, record = prepare(request).compiler, build(request).dependencies
-        assert compiler and record and not record.doubt
+        assert compiler and record and not record.uncacheable
         toolkit = compiler.toolkit
 
         hit = functools.partial(compile, source, arch="sm_90", backend="nvcc", cache_dir=folder)

@@ -24,9 +24,6 @@ def hide_toolkit(event, arguments):
         os._exit(70)
 
 
-import pycuda.autoinit  # ruff: ignore[unused-import]
-
-
 if sys.argv[1:2] == ["alone"]:
     sys.addaudithook(hide_toolkit)
 

@@ -10,10 +10,8 @@ PROGRAM = """
 import sys
 from pycuda._jit.base.arch import Gpu
 from pycuda._jit.cxx.probes import Argument
-from pycuda._jit.pipeline import instances
-from pycuda._jit.pipeline.build import build
-from pycuda._jit.pipeline.request import make_request
-from pycuda._jit.pipeline.signatures import Questions
+from pycuda._jit.module.program import Program, build
+from pycuda._jit.build.request import make_request
 
 request = make_request(["__device__ float halve(float x) { return x / 2; }", '''
     __device__ float halve(float);
@@ -22,10 +20,10 @@ request = make_request(["__device__ float halve(float x) { return x / 2; }", '''
     template <class T> __global__ void add(T *x, T a) { *x += a; }'''],
     gpu=Gpu(int(sys.argv[1]), (99, 0)), load=True, nvcc=sys.argv[2])
 module = build(request)
-questions = Questions(request, module)
-print(questions.declarations("parent"), questions.declarations("add"))
-print(questions.deduce("add", [Argument("array", "f4"), Argument("scalar", "i8")]).kernel)
-print(instances.instantiate(request, module, None, ["add<float>"])[0].symbols["add<float>"])
+program = Program(request, module)
+print(program.declarations("parent"), program.declarations("add"))
+print(program.deduce("add", [Argument("array", "f4"), Argument("scalar", "i8")]).kernel)
+print(program.instances(["add<float>"])[0].symbols["add<float>"])
 """
 
 

@@ -11,9 +11,9 @@ import pytest
 
 from pycuda import _curand_library
 from pycuda._jit.base.settings import Settings
+from pycuda._jit.build import select
+from pycuda._jit.build.request import make_request
 from pycuda._jit.cache.store import Store
-from pycuda._jit.pipeline import select
-from pycuda._jit.pipeline.request import make_request
 from pycuda.compiler import CudaModule
 
 

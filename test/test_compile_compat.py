@@ -27,20 +27,6 @@ def test_source_may_be_a_generators_object(backend):
     assert names(type("Module", (), {"__str__": lambda self: KERNEL})()) == {"NAME"}
 
 
-def test_replaced_compile_plain_gets_the_old_arguments(nvcc, cache_dir, monkeypatch):
-    calls, original = [], compiler.compile_plain
-
-    def replacement(source, options, keep, nvcc, cache_dir, target="cubin"):
-        calls.append((source, options, keep, nvcc, cache_dir, target))
-        return original(source, options, keep, nvcc, cache_dir, target)
-
-    monkeypatch.setattr(compiler, "compile_plain", replacement)
-    assert names(options=["-O2"]) == {"NAME"} and names(link=True) == {"NAME()"}
-    assert calls == [(f'extern "C" {{\n{KERNEL}\n}}\n',
-                      ["-O2", "-arch", "sm_90", f"-I{compiler._find_pycuda_include_path()}"],
-                      False, "nvcc", str(cache_dir), "cubin")]
-
-
 def test_debugging_keeps_the_files(backend, tmp_path, monkeypatch, capsys):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     monkeypatch.setitem(sys.modules, "pycuda.driver", types.SimpleNamespace(CUDA_DEBUGGING=True))

@@ -7,8 +7,8 @@ import subprocess
 import pytest
 
 from pycuda._jit.binary import elf, fatbin
-from pycuda._jit.pipeline.context import prepare
-from pycuda._jit.pipeline.request import make_request
+from pycuda._jit.build.context import prepare
+from pycuda._jit.build.request import make_request
 from pycuda._jit.toolkit import describe
 from pycuda.compiler import CompileError, LinkError, compile, list_kernels
 

@@ -7,7 +7,6 @@ import subprocess
 import numpy as np
 import pytest
 
-from pycuda import compiler
 from pycuda.compiler import SourceModule, compile, compile_plain
 
 
@@ -161,18 +160,6 @@ def test_rebuilt_library_is_noticed(drv, tmp_path):
                         "change.cu", "-o", "libchange.a"], cwd=tmp_path, check=True)
         module = SourceModule(CALLER, options=[f"-L{tmp_path}", "-lchange"], relocatable=True)
         assert run(drv, module) == result
-
-
-def test_replaced_compile_plain_gets_the_old_arguments(drv, monkeypatch):
-    sources = []
-
-    def replacement(source, options, keep, nvcc, cache_dir, target="cubin"):
-        sources.append(source)
-        return compile_plain(source, options, keep, nvcc, cache_dir, target)
-
-    monkeypatch.setattr(compiler, "compile_plain", replacement)
-    assert run(drv, SourceModule("__global__ void k(int *x) { *x += 1; }")) == 11
-    assert len(sources) == 1 and sources[0].startswith('extern "C"')
 
 # }}}
 

@@ -6,9 +6,9 @@ import pytest
 
 from pycuda._jit.base.arch import Gpu
 from pycuda._jit.binary.image import identify
-from pycuda._jit.pipeline import select
-from pycuda._jit.pipeline.build import build
-from pycuda._jit.pipeline.request import make_request
+from pycuda._jit.build import select
+from pycuda._jit.build.request import make_request
+from pycuda._jit.module.program import build
 from pycuda.compiler import LinkError, SourceModule, compile, list_kernels
 
 

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from pycuda import compiler
-from pycuda._jit.pipeline.context import prepare
-from pycuda._jit.pipeline.own_kernels import own_kernels
-from pycuda._jit.pipeline.request import make_request
+from pycuda._jit.build.context import prepare
+from pycuda._jit.build.own_kernels import own_kernels
+from pycuda._jit.build.request import make_request
 
 
 @pytest.mark.parametrize(("flags", "setting", "expected"), [

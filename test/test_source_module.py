@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 
 from pycuda import compiler
-from pycuda._jit.pipeline.context import prepare
-from pycuda._jit.pipeline.request import make_request
+from pycuda._jit.build.context import prepare
+from pycuda._jit.build.request import make_request
 from pycuda.compiler import SourceModule, compile
 
 

@@ -6,12 +6,12 @@ import sys
 
 import pytest
 
+from pycuda._jit import overview
 from pycuda._jit.base.arch import Gpu
 from pycuda._jit.base.settings import Settings
 from pycuda._jit.binary.image import identify
-from pycuda._jit.pipeline import overview
-from pycuda._jit.pipeline.build import build
-from pycuda._jit.pipeline.request import make_request
+from pycuda._jit.build.request import make_request
+from pycuda._jit.module.program import build
 from pycuda._jit.toolkit import locate
 from pycuda.compiler import CompileError, LinkError, compile, list_kernels
 

@@ -7,18 +7,18 @@ import sys
 from typing import TYPE_CHECKING
 
 from pycuda._errors import Error
+from pycuda._jit import overview
 from pycuda._jit.base.arch import Gpu, version_text
 from pycuda._jit.base.settings import Settings
+from pycuda._jit.bundles import command
 from pycuda._jit.cache.store import Store
-from pycuda._jit.pipeline import overview
-from pycuda._jit.pipeline.bundles import command
 
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
 
     from pycuda._jit.base.arch import Version
-    from pycuda._jit.pipeline.overview import Line
+    from pycuda._jit.overview import Line
 
     #: Gives the driver's CUDA version, and each GPU's name and compute capability.
     DriverQuery = Callable[[], tuple[Version, list[tuple[str, tuple[int, int]]]]]

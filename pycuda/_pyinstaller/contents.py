@@ -47,8 +47,8 @@ def bundles_beside(scripts: Iterable[str]) -> list[tuple[str, str]]:
 
 def bundles_in_use(settings: Settings) -> list[tuple[str, str]]:
     """Return those that ``PYCUDA_BUNDLE`` names, which the run-time hook then uses in order."""
-    from pycuda._jit.pipeline.bundles import active
-    from pycuda._jit.pipeline.bundles.archive import Archive
+    from pycuda._jit.bundles import active
+    from pycuda._jit.bundles.archive import Archive
 
     paths = active.paths(settings)
     for path in paths:

@@ -2,6 +2,8 @@
 from __future__ import annotations
 
 import ast
+import graphlib
+from collections import Counter
 from pathlib import Path
 
 import pycuda._jit
@@ -12,7 +14,8 @@ MODULES = {path.relative_to(ROOT).with_suffix("").parts: ast.parse(path.read_byt
            for path in ROOT.rglob("*.py")}
 #: A package may import only those with a lower number.
 LAYERS = {"__init__": 0, "base": 1, "binary": 2, "cxx": 3, "cache": 4, "toolkit": 5,
-          "compilers": 6, "linkers": 6, "pipeline": 7, "loader": 8, "cli": 9}
+          "compilers": 6, "linkers": 6, "build": 7, "queries": 8, "bundles": 9, "module": 10,
+          "calls": 11, "overview": 12, "cli": 13}
 
 
 def imports(tree):
@@ -32,6 +35,19 @@ def test_imports_go_one_way():
     assert len(MODULES) > 20 and not wrong
 
 
+def test_no_import_cycle():
+    def module_of(name):
+        return name[2:] if name[2:] in MODULES else name[2:-1]
+
+    graph = {module: {module_of(name) for name in imports(tree) if name[:2] == ("pycuda", "_jit")}
+             for module, tree in MODULES.items()}
+    assert set(graphlib.TopologicalSorter(graph).static_order()) >= set(MODULES)
+
+
+def test_packages_are_small():
+    assert max(Counter(module[:-1] for module in MODULES).values()) <= 15
+
+
 def test_nothing_imports_the_driver_or_the_public_module():
     outside = [("pycuda", "driver"), ("pycuda", "_driver"), ("pycuda", "compiler")]
     assert not [(module, name) for module, tree in MODULES.items() for name in imports(tree)
@@ -47,8 +63,8 @@ def test_only_the_settings_read_the_environment():
     assert users_of("environ", "getenv") == {("base", "settings")}
 
 
-def test_only_the_loader_loads_code():
-    assert users_of("module_from_buffer") == {("loader", "load")}
+def test_only_one_module_loads_code():
+    assert users_of("module_from_buffer") == {("module", "load")}
 
 
 def test_each_package_says_what_it_may_import():

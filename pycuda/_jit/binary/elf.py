@@ -29,7 +29,7 @@ class Section(NamedTuple):
     info: int
 
 
-class Symbol(NamedTuple):
+class ElfSymbol(NamedTuple):
     name: str
     type: int
     binding: int
@@ -88,7 +88,7 @@ class Elf:
         return next((self._slice(section.offset, section.size) for section in self.sections
                      if section.name == name and section.type != _NOBITS), b"")
 
-    def symbols(self, without: tuple[bytes, ...] = ()) -> list[Symbol]:
+    def symbols(self, without: tuple[bytes, ...] = ()) -> list[ElfSymbol]:
         """Return all but those whose names start with one of *without*."""
         table = next((section for section in self.sections if section.type == _SYMTAB), None)
         if table is None:
@@ -96,7 +96,7 @@ class Elf:
         if table.link >= len(self.sections):
             raise ValueError("its symbol table is damaged")
         names = self._slice(self.sections[table.link].offset, self.sections[table.link].size)
-        return [Symbol(_string(names, name), info & 15, info >> 4, other, section, value, size)
+        return [ElfSymbol(_string(names, name), info & 15, info >> 4, other, section, value, size)
                 for name, info, other, section, value, size in self._table(table, _SYMBOL)
                 if not names.startswith(without, name)]
 

@@ -74,7 +74,7 @@ class References:
         return owner is not None and owner[0] != "variable"
 
 
-def _uses(file: elf.Elf, table: list[elf.Symbol]) -> Iterator[tuple[int, int]]:
+def _uses(file: elf.Elf, table: list[elf.ElfSymbol]) -> Iterator[tuple[int, int]]:
     """Yield the indices of a symbol and of one that it refers to."""
     inside = defaultdict(list)
     for index, symbol in enumerate(table):

@@ -101,7 +101,7 @@ def readable_pieces(code: Code, gpu: int | None) -> list[tuple[CodeKind, bytes]]
     return [(entry.kind, entry.data) for entry in entries]
 
 
-def from_elf(file: elf.Elf, symbol: elf.Symbol) -> Symbol | None:
+def from_elf(file: elf.Elf, symbol: elf.ElfSymbol) -> Symbol | None:
     """Return None for sections, shared memory, parameters and the like."""
     kind = _ELF_KINDS.get(symbol.type)
     if kind is None or symbol.other & 0xe0 == _ELF_SHARED:

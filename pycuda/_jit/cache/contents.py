@@ -17,7 +17,7 @@ _REMEMBERED = 20_000
 
 
 class Header(NamedTuple):
-    record: stamps.Record
+    record: stamps.FileState
     status: os.stat_result  # from after it was read, so an edit meanwhile shows in its times
     scan: Scan
     is_link: bool
@@ -38,7 +38,7 @@ def digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:32]
 
 
-def read(path: str) -> tuple[bytes, stamps.Record, os.stat_result]:
+def read(path: str) -> tuple[bytes, stamps.FileState, os.stat_result]:
     """Return a file's content, its record and its status, or raise :exc:`OSError`."""
     read_at = time.time_ns()
     with open(path, "rb", buffering=0) as file:

@@ -17,38 +17,39 @@ if TYPE_CHECKING:
     from collections.abc import Iterable, Mapping, Sequence
 
     from pycuda._jit.cache.stability import Start
-    from pycuda._jit.cache.stamps import Record
+    from pycuda._jit.cache.stamps import FileState
 
 
 class Dependencies(NamedTuple):
     """A build's record. Where None takes its place, it is not known which files were read."""
 
-    files: tuple[Record, ...] = ()
+    files: tuple[FileState, ...] = ()
     #: Files that were not listed, but may have been skipped as equal to one that was.
-    copies: tuple[Record, ...] = ()
+    copies: tuple[FileState, ...] = ()
     folders: tuple[Folders, ...] = ()
     #: Why a second build may differ even if nothing changes, such as "it uses __TIME__". The
     #: result must then not be reused.
-    doubt: str | None = None
+    uncacheable: str | None = None
 
     def to_json(self) -> object:
         folders = [(group.names, _pack(group.records)) for group in self.folders]
-        return _pack(self.files), _pack(self.copies), folders, self.doubt
+        return _pack(self.files), _pack(self.copies), folders, self.uncacheable
 
     @classmethod
     def from_json(cls, data: Any) -> Dependencies:
-        files, copies, folders, doubt = data
+        files, copies, folders, uncacheable = data
         return cls(_unpack(*files), _unpack(*copies),
-                   tuple(Folders(names, _unpack(*records)) for names, records in folders), doubt)
+                   tuple(Folders(names, _unpack(*records)) for names, records in folders),
+                   uncacheable)
 
     def paths(self) -> list[str]:
         """Return the files that were read, spelled as the compiler listed them."""
         return [path for path, _, _ in self.files]
 
     def changed(self) -> str | None:
-        """Return None if a build would read the same today, or else the doubt or a changed path."""
-        if self.doubt:
-            return self.doubt
+        """Return None if a build would read the same today, or else a reason or a changed path."""
+        if self.uncacheable:
+            return self.uncacheable
         for path, _, digest in stamps.with_other_stamps(self.files + self.copies):
             if contents.current_digest(path) != digest:
                 return path
@@ -58,13 +59,13 @@ class Dependencies(NamedTuple):
         return None
 
 
-def _pack(records: Sequence[Record]) -> tuple[str, list[int], str]:
+def _pack(records: Sequence[FileState]) -> tuple[str, list[int], str]:
     """Go by columns, because a few long strings are much quicker to parse than many short ones."""
     return ("\0".join(path for path, _, _ in records),
             [stamp for _, stamp, _ in records], " ".join(digest for _, _, digest in records))
 
 
-def _unpack(paths: str, numbers: list[int], digests: str) -> tuple[Record, ...]:
+def _unpack(paths: str, numbers: list[int], digests: str) -> tuple[FileState, ...]:
     return tuple(zip(paths.split("\0"), numbers, digests.split(" "), strict=False))
 
 
@@ -77,12 +78,12 @@ def merge(parts: Iterable[Dependencies | None]) -> Dependencies | None:
     return Dependencies(tuple(dict.fromkeys(file for part in known for file in part.files)),
                         tuple(dict.fromkeys(copy for part in known for copy in part.copies)),
                         tuple(dict.fromkeys(group for part in known for group in part.folders)),
-                        next((part.doubt for part in known if part.doubt), None))
+                        next((part.uncacheable for part in known if part.uncacheable), None))
 
 
 def of_files(read: Mapping[str, bytes]) -> Dependencies:
     """Record inputs whose content the build has *read* itself, by path."""
-    records, doubt = [], None
+    records, uncacheable = [], None
     for path, data in read.items():
         try:
             current, record, _ = contents.read(path)
@@ -90,8 +91,8 @@ def of_files(read: Mapping[str, bytes]) -> Dependencies:
             current, record = None, (path, stamps.MISSING, "")
         records.append(record)
         if current != data:
-            doubt = f"{path} has changed during the build"
-    return Dependencies(tuple(records), doubt=doubt)
+            uncacheable = f"{path} has changed during the build"
+    return Dependencies(tuple(records), uncacheable=uncacheable)
 
 
 def begin(user_dirs: Sequence[str], system_dirs: Sequence[str] = ()) -> Start:

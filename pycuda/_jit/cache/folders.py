@@ -25,7 +25,7 @@ class Folders(NamedTuple):
     """Each record's digest covers only the entries with these names."""
 
     names: str  # in lower case, and joined by "/"
-    records: tuple[stamps.Record, ...]
+    records: tuple[stamps.FileState, ...]
 
     def changed(self) -> str | None:
         """Return a folder in which one of the names has come or gone, if there is one."""
@@ -40,7 +40,7 @@ class Folders(NamedTuple):
         return None
 
 
-class Entry(NamedTuple):
+class FolderEntry(NamedTuple):
     name: str
     is_file: bool  # these two follow symlinks, so a dangling one is neither
     is_folder: bool
@@ -55,17 +55,17 @@ class Search(NamedTuple):
     names: frozenset[str]  # all the keys in the tree
 
 
-def _entries(folder: str, names: Collection[str]) -> list[Entry]:
+def _entries(folder: str, names: Collection[str]) -> list[FolderEntry]:
     """Return the entries with these *names* that lead somewhere, or are symlinks."""
     try:
         with os.scandir(folder) as listing:
-            return [Entry(entry.name, entry.is_file(), entry.is_dir(), entry.is_symlink())
+            return [FolderEntry(entry.name, entry.is_file(), entry.is_dir(), entry.is_symlink())
                     for entry in listing if entry.name.lower() in names]
     except (FileNotFoundError, NotADirectoryError):
         return []
 
 
-def _digest(entries: Iterable[Entry]) -> str:
+def _digest(entries: Iterable[FolderEntry]) -> str:
     names = [f"{entry.name}/" if entry.is_folder else entry.name
              for entry in entries if entry.is_file or entry.is_folder]
     return contents.digest(os.fsencode("\0".join(sorted(names))))
@@ -158,8 +158,8 @@ def record(search: Search) -> tuple[Folders, dict[str, bool]]:
 
 
 class _Listing(NamedTuple):
-    record: stamps.Record
-    entries: Sequence[Entry]
+    record: stamps.FileState
+    entries: Sequence[FolderEntry]
 
 
 def _listing(folder: str, names: frozenset[str]) -> _Listing:

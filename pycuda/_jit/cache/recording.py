@@ -32,10 +32,10 @@ if sys.platform != "win32":
 class Recording(NamedTuple):
     """The fields of ``Dependencies``."""
 
-    files: tuple[stamps.Record, ...]
-    copies: tuple[stamps.Record, ...]
+    files: tuple[stamps.FileState, ...]
+    copies: tuple[stamps.FileState, ...]
     folders: tuple[folders.Folders, ...]
-    doubt: str | None
+    uncacheable: str | None
 
 
 def record(texts: Iterable[bytes], listed: Iterable[str], search_dirs: Sequence[str],
@@ -78,7 +78,7 @@ class _Recorder:
     def finish(self) -> Recording:
         files = tuple(header.record for header in self._headers.values())
         if not files and not self._everything.tested:
-            return Recording((), (), (), next(self._doubts_about_text(), None))
+            return Recording((), (), (), next(self._reasons_in_text(), None))
 
         named = self._everything.tested | self._everything.included
         search = folders.search_for(
@@ -94,8 +94,8 @@ class _Recorder:
         unread = {path: is_link for path, is_link in found.items() if path not in read}
         copies = self._copies(unread)
         # This comes after all reading, so that it also covers a change during that.
-        doubt = next(self._doubts(search, unread, copies), None)
-        return Recording(files, tuple(copy.record for copy in copies), (watched,), doubt)
+        uncacheable = next(self._reasons_not_to_cache(search, unread, copies), None)
+        return Recording(files, tuple(copy.record for copy in copies), (watched,), uncacheable)
 
     def _copies(self, unread: Iterable[str]) -> list[Header]:
         """Return the user's files that the compiler may have taken for a header that it read.
@@ -109,15 +109,15 @@ class _Recorder:
                   if not path.startswith(self._system_prefixes) and _size(path) in sizes]
         return [other for other in others if other and other.digest in digests]
 
-    def _doubts_about_text(self) -> Iterator[str]:
+    def _reasons_in_text(self) -> Iterator[str]:
         for macro in sorted(self._everything.clock_macros):
             yield f"it uses {macro}"
         if scanner.has_computed_test(self._everything, self._users):
             yield "it uses __has_include with a name that comes from a macro"
 
-    def _doubts(self, search: folders.Search, unread: Mapping[str, bool], copies: list[Header]
-                ) -> Iterator[str]:
-        yield from self._doubts_about_text()
+    def _reasons_not_to_cache(self, search: folders.Search, unread: Mapping[str, bool],
+                              copies: list[Header]) -> Iterator[str]:
+        yield from self._reasons_in_text()
         for path in unread:
             if path.replace("\\", "/") in self._headers:  # as nvcc would list it
                 yield f"{path} may be misspelled in the compiler's list of headers"

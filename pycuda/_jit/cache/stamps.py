@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterable
 
 #: A path, the stamp of its status, and a digest of its content or of its entries.
-Record = tuple[str, int, str]
+FileState = tuple[str, int, str]
 
 #: The stamp of a path that leads nowhere.
 MISSING = 0
@@ -66,7 +66,7 @@ def lasting_stamp(status: os.stat_result, read_at: int) -> int:
     return stamp(status)
 
 
-def with_other_stamps(records: Iterable[Record]) -> list[Record]:
+def with_other_stamps(records: Iterable[FileState]) -> list[FileState]:
     """Return the *records* whose status does not prove them unchanged."""
     found = []
     for record in records:

@@ -25,7 +25,7 @@ class Job(NamedTuple):
     headers: tuple[tuple[str, str], ...] = ()  # names and texts
     expressions: tuple[str, ...] = ()  # checked names to instantiate
     epilogue: str = ""  # code to put after the source, and outside the wrapper
-    #: The caller wants only the verdict and the symbols of the expressions. The output is then PTX
+    #: The caller wants only the errors and the symbols of the expressions. The output is then PTX
     #: that may lack its code, and that must never run.
     symbols_only: bool = False
 

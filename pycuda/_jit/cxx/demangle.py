@@ -6,6 +6,8 @@ import re
 import sys
 from typing import TYPE_CHECKING
 
+from pycuda._jit.cxx import lexer
+
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -57,20 +59,11 @@ def without_return_type(text: str) -> str:
     if parameters is None or not name.endswith(">") or "operator" in name.rpartition("<")[0][-12:]:
         return text  # only the symbol of a function template holds a return type
 
-    depth = 0
-    for at in reversed(range(len(name))):
-        depth += (name[at] in ">)") - (name[at] in "<(")
-        if name[at] == " " and not depth:
-            return text[at + 1:]
-    return text
+    return text[lexer.outline(name).rfind(" ") + 1:]
 
 
 def split_parameters(text: str) -> tuple[str, str | None]:
     """Split ``f<(int)1>(int)`` into ``f<(int)1>`` and ``int``."""
-    if text.endswith(")"):
-        depth = 0
-        for at in reversed(range(len(text))):
-            depth += (text[at] == ")") - (text[at] == "(")
-            if not depth:
-                return text[:at].rstrip(), text[at + 1:-1]
+    if text.endswith(")") and (at := lexer.outline(text).rfind("(")) >= 0:
+        return text[:at].rstrip(), text[at + 1:-1]
     return text, None

@@ -11,6 +11,12 @@ if TYPE_CHECKING:
 
 TokenKind = Literal["comment", "string", "character", "number", "word", "newline", "punctuation"]
 
+#: What :func:`outline` puts in place of the text inside brackets.
+INSIDE = "\0"
+
+_BRACKETS = re.compile(r"'(?:\\.|[^'\\])+'|<<|<=|->|[][(){}<>]")
+_OPENERS = {")": "(", "]": "[", "}": "{", ">": "<"}
+
 
 class Token(NamedTuple):
     #: Only :func:`statements` gives ``"directive"``.
@@ -85,3 +91,33 @@ def may_include(text: str) -> bool:
     """Return False only if *text* certainly reads no other file."""
     text = spliced(text)
     return any(word in text for word in ("include", "import", "embed"))
+
+
+def outline(name: str) -> str:
+    """Return a name or a list of types with :data:`INSIDE` for each character inside brackets.
+
+    Brackets without a partner stay visible. It reads from the end, because a demangled return type
+    may hold a comparison that looks like one.
+    """
+    found, end = name, 0
+    expected: list[str] = []
+    for match in reversed(list(_BRACKETS.finditer(name))):
+        bracket = match[0]
+        # Inside other brackets, "<" and ">" may compare.
+        if bracket in ("<", ">") and expected and expected[-1] != "<":
+            continue
+        if bracket in _OPENERS:
+            end = end if expected else match.start()
+            expected.append(_OPENERS[bracket])
+        elif expected and bracket in _OPENERS.values():
+            if expected.pop() != bracket:
+                break
+            if not expected:
+                found = found[:match.end()] + INSIDE*(end - match.end()) + found[end:]
+    return found
+
+
+def split_list(text: str) -> tuple[str, ...]:
+    """Split at the commas that are outside brackets."""
+    items = (text[item.start():item.end()].strip() for item in re.finditer(r"[^,]+", outline(text)))
+    return tuple(filter(None, items))

@@ -12,8 +12,9 @@ MAX_LENGTH = 16384
 #: The names that this package adds to a source start with this.
 PROBE_PREFIX = "pycuda_name_"
 
-_OPENERS = {")": "(", "]": "[", "}": "{", ">": "<"}
-_OPERATORS = {*"+-*/%&|^~!=?:,.<>", "::", "<<", "<=", "->"}
+_PART = rf"\s*(?!\d)\w+\s*(<{lexer.INSIDE}*>\s*)?"
+_OUTLINE = rf"(::)?{_PART}(::{_PART})*(\({lexer.INSIDE}*\))?"
+_OPERATORS = {*"+-*/%&|^~!=?:,.<>()[]{}", "::", "<<", "<=", "->"}
 
 
 def bare(expression: str) -> str:
@@ -33,32 +34,12 @@ def check_expression(expression: str) -> None:
 
     name = bare(expression)
     harmless = expression.isprintable() and not re.search(r"//|/\*|<%|%>|%:|\?\?|_Pragma", name)
-    if not (harmless and re.fullmatch(r"(::)?n<?(::n<?)*\(?", _outline(name))):
+    known = all(kind in ("word", "number", "character") or text in _OPERATORS
+                for kind, text in lexer.tokens(name))
+    if not (harmless and known and re.fullmatch(_OUTLINE, lexer.outline(name))):
         raise InputError(
             f"{expression!r} is not the C++ name of a kernel or variable, such as 'ns::sum<256>' "
             "or 'scale(float*, int)'. Put a comparison in a template argument in parentheses.")
-
-
-def _outline(name: str) -> str:
-    """Return what is outside brackets, with ``n`` for a word: ``n::n<(`` for ``a::b<1>(int)``.
-
-    It is empty if the brackets do not match, or if a token cannot be part of a name.
-    """
-    outline = ""
-    brackets: list[str] = []
-    for kind, text in lexer.tokens(name):
-        if not brackets:
-            outline += "n" if kind == "word" else text
-        # Inside other brackets, "<" and ">" may compare.
-        angles_count = not brackets or brackets[-1] == "<"
-        if text in ("(", "[", "{") or (text == "<" and angles_count):
-            brackets.append(text)
-        elif text in (")", "]", "}") or (text == ">" and angles_count):
-            if not brackets or brackets.pop() != _OPENERS[text]:
-                return ""
-        elif kind not in ("word", "number", "character") and text not in _OPERATORS:
-            return ""
-    return "" if brackets else outline
 
 
 def address_of(expression: str) -> str:
@@ -70,15 +51,7 @@ def address_of(expression: str) -> str:
 def unqualified(name: str) -> str:
     """Return ``b<c::d>`` for ``a<1>::b<c::d>(int)``."""
     name = demangle.split_parameters(bare(name))[0]
-    depth = 0
-    for at in reversed(range(len(name))):
-        if name[at] in ">)":
-            depth += 1
-        elif name[at] in "<(":
-            depth -= 1
-        elif name[at] == ":" and not depth:
-            return name[at + 1:].strip()
-    return name
+    return name[lexer.outline(name).rfind(":") + 1:].strip()
 
 
 def identifier(name: str) -> str:

@@ -6,7 +6,7 @@ import re
 import sys
 from typing import Literal, NamedTuple
 
-from pycuda._jit.cxx import demangle, names
+from pycuda._jit.cxx import demangle, lexer, names
 
 
 #: A ``"named"`` type is known only by its name, so it may be an enum or a struct.
@@ -49,30 +49,12 @@ def split(signature: str) -> tuple[str, ...] | None:
         return None
     scopes = tuple(f"{argument}::" for argument in template_arguments(signature))
     return tuple(f"typename {text}" if text.startswith(scopes) else text
-                 for text in split_list(parameters))
+                 for text in lexer.split_list(parameters))
 
 
 def template_arguments(name: str) -> tuple[str, ...]:
     """Return ``("float", "2")`` for ``a::b<float, 2>(int)``."""
-    return split_list(names.unqualified(name).partition("<")[2][:-1])
-
-
-def split_list(text: str) -> tuple[str, ...]:
-    """Split at the commas that are outside brackets."""
-    items = [""]
-    brackets: list[str] = []
-    for character in text:
-        # Inside other brackets, "<" and ">" may compare.
-        angles_count = not brackets or brackets[-1] == "<"
-        if character in "([{" or (character == "<" and angles_count):
-            brackets.append(character)
-        elif brackets and (character in ")]}" or (character == ">" and angles_count)):
-            brackets.pop()
-        if character == "," and not brackets:
-            items.append("")
-        else:
-            items[-1] += character
-    return tuple(item.strip() for item in items if item.strip())
+    return lexer.split_list(names.unqualified(name).partition("<")[2][:-1])
 
 
 def classify(text: str, stored_as: str | None = None) -> Type:

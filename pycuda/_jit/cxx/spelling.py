@@ -4,7 +4,7 @@ from __future__ import annotations
 import re
 import sys
 
-from pycuda._jit.cxx import demangle
+from pycuda._jit.cxx import demangle, lexer
 
 
 _LONG = "long long" if sys.platform == "win32" else "long"
@@ -26,7 +26,7 @@ def canonical(text: str) -> tuple[str, str | None]:
                   else _ALIASES.get(word[1], word[0]), text)
     name, parameters = demangle.split_parameters(text.strip())
     if parameters is not None:
-        types = [_type(_without_name(item), 0) for item in _split(parameters)]
+        types = [_type(_without_name(item), 0) for item in lexer.split_list(parameters)]
         # A qualifier on the parameter itself is no part of the signature.
         parameters = ",".join(re.sub(r" ?\b(const|volatile)$", "", each) for each in types)
     return _type(name, 0), "" if parameters == "void" else parameters
@@ -38,17 +38,6 @@ def assumed_typedefs(text: str) -> list[str]:
     A compiler or a source may define them otherwise.
     """
     return [word for word in re.findall(r"\w+", text) if word in _ALIASES]
-
-
-def _split(text: str) -> list[str]:
-    items, depth = [""], 0
-    for character in text:
-        depth += (character in "<([") - (character in ">)]")
-        if character == "," and not depth:
-            items.append("")
-        else:
-            items[-1] += character
-    return items
 
 
 def _without_name(parameter: str) -> str:
@@ -63,7 +52,8 @@ def _type(text: str, depth: int) -> str:
     inside, closes, tail = rest.rpartition(">")
     arguments = ""
     if closes and depth < _MAX_DEPTH:
-        arguments = f"<{','.join(_type(item, depth + 1) for item in _split(inside))}>"
+        items = [_type(item, depth + 1) for item in lexer.split_list(inside)]
+        arguments = f"<{','.join(items)}>"
     else:
         head, tail = head + opens + rest, ""
 

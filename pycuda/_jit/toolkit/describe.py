@@ -46,7 +46,7 @@ class Toolkit(NamedTuple):
         return number in self.archs or not self.archs
 
 
-class Answer(NamedTuple):
+class Description(NamedTuple):
     toolkit: Toolkit
     files: Sequence[str] = ()  # whose replacement, removal or arrival would change it
     lasting: bool = True  # False after a failure that may pass with no change to those files
@@ -66,7 +66,7 @@ def identity(path: str | None) -> str:
         return ""
 
 
-def remembered(store: Store, question: Sequence[object], ask: Callable[[], Answer],
+def remembered(store: Store, question: Sequence[object], ask: Callable[[], Description],
                environment: Sequence[str | None] = ()) -> Toolkit:
     """Return the stored answer to *question* if its files are unchanged, or else *ask*.
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from pycuda._jit.base import process
 from pycuda._jit.base.files import scratch
 from pycuda._jit.toolkit import describe, locate
-from pycuda._jit.toolkit.describe import Answer, Toolkit
+from pycuda._jit.toolkit.describe import Description, Toolkit
 
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ def find_nvcc(name: str, host_flags: Sequence[str], settings: Settings, store: S
     # A script may choose the real nvcc by the PATH, and flags in the environment a host compiler.
     by_path = os.path.getsize(path) <= describe.SMALL or settings.nvcc_flags
 
-    def ask() -> Answer:
+    def ask() -> Description:
         answer = _ask(path, host_flags, settings)
         if answer.toolkit.fault:
             # That lasts only if it is due to the usual host compiler, which the question watches.
@@ -60,7 +60,7 @@ def host_compiler_advice() -> str:
     return "Install g++, or name a host compiler with -ccbin or NVCC_CCBIN."
 
 
-def _ask(path: str, host_flags: Sequence[str], settings: Settings) -> Answer:
+def _ask(path: str, host_flags: Sequence[str], settings: Settings) -> Description:
     def output(*arguments: str) -> str:
         try:
             with scratch() as folder:
@@ -84,7 +84,7 @@ def _version(pattern: str, text: str) -> Version:
     return (int(found[1]), int(found[2])) if found else (0, 0)
 
 
-def read_dry_run(path: str, dry_run: str, archs: str, settings: Settings) -> Answer:
+def read_dry_run(path: str, dry_run: str, archs: str, settings: Settings) -> Description:
     """Read the output of ``nvcc --dryrun`` and ``nvcc --list-gpu-arch``."""
     variables = locate.dry_run_settings(dry_run)
     here = variables.get("_HERE_", os.path.dirname(path))
@@ -110,7 +110,7 @@ def read_dry_run(path: str, dry_run: str, archs: str, settings: Settings) -> Ans
         locate.first_file(found.include_dirs, "cuda_runtime_api.h"),
         describe.device_runtime(found, settings)]
     # With no version, the dry run has failed. A compile will report why.
-    return Answer(found, [file for file in files if file], lasting=found.version != (0, 0))
+    return Description(found, [file for file in files if file], lasting=found.version != (0, 0))
 
 
 def _program(command: str) -> str:

@@ -7,7 +7,7 @@ import sys
 from typing import TYPE_CHECKING
 
 from pycuda._jit.toolkit import choice, describe, locate
-from pycuda._jit.toolkit.describe import Answer, Toolkit
+from pycuda._jit.toolkit.describe import Description, Toolkit
 
 
 if TYPE_CHECKING:
@@ -46,13 +46,13 @@ def install_advice(gpu: Gpu | None) -> str:
     return "NVRTC's wheels need a driver for CUDA 12 or later, and a GPU from sm_50 on."
 
 
-def _ask(path: str, major: int, settings: Settings) -> Answer:
+def _ask(path: str, major: int, settings: Settings) -> Description:
     from pycuda._jit.toolkit import libnvrtc  # and ctypes, which a cache hit does not need
 
     try:
         library = libnvrtc.load(path)
     except OSError as error:
-        return Answer(Toolkit("nvrtc", path, (major, 0), fault=f"cannot be loaded ({error})"),
+        return Description(Toolkit("nvrtc", path, (major, 0), fault=f"cannot be loaded ({error})"),
                       lasting=False)
 
     # Wheels come singly, so each part may be in another toolkit of the same major version.
@@ -64,7 +64,7 @@ def _ask(path: str, major: int, settings: Settings) -> Answer:
     found = Toolkit("nvrtc", path, library.version, library.archs(), include_dirs,
                     tuple(filter(os.path.isdir, library_dirs)))
     runtime = describe.device_runtime(found, settings)
-    return Answer(found, [path, *probed, *filter(None, [runtime])])
+    return Description(found, [path, *probed, *filter(None, [runtime])])
 
 
 def _find_headers(roots: list[str]) -> tuple[tuple[str, ...], list[str]]:

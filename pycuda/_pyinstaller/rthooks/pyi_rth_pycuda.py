@@ -19,7 +19,7 @@ def _pycuda_start() -> None:
 
     folder = os.path.join(glob.escape(vars(sys)["_MEIPASS"]), "pycuda", "bundles")
     for path in sorted(glob.glob(os.path.join(folder, "*", "*")), reverse=True):
-        from pycuda._jit.pipeline.bundles.active import use_bundle
+        from pycuda._jit.bundles.active import use_bundle
 
         use_bundle(path)
 

@@ -7,9 +7,9 @@ import struct
 import pytest
 
 from pycuda._jit.binary.parameters import Layouts
+from pycuda._jit.calls.arguments import Signature
+from pycuda._jit.calls.arrays import Memory
 from pycuda._jit.cxx import parameter_types
-from pycuda._jit.loader.arguments import Signature
-from pycuda._jit.loader.arrays import Memory
 from pycuda.compiler import SourceModule, compile, list_kernels
 
 

@@ -7,8 +7,8 @@ import pytest
 
 from pycuda._jit.binary import fatbin
 from pycuda._jit.binary.image import as_entry, identify
-from pycuda._jit.pipeline.context import prepare
-from pycuda._jit.pipeline.request import make_request
+from pycuda._jit.build.context import prepare
+from pycuda._jit.build.request import make_request
 from pycuda.compiler import compile, list_kernels
 
 

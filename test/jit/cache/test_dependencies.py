@@ -126,8 +126,8 @@ def test_absolute_name_that_was_tested_for(record, tmp_path):
 @pytest.mark.parametrize("text", [b"__TIME__", b"#if __has_include(NAME)"])
 def test_doubt_keeps_the_paths_and_survives_a_merge(record, text):
     found, certain = record(text), record()
-    assert found.doubt and found.changed() and found.paths() == certain.paths()
-    assert dependencies.merge([certain, found]).doubt == found.doubt
+    assert found.uncacheable and found.changed() and found.paths() == certain.paths()
+    assert dependencies.merge([certain, found]).uncacheable == found.uncacheable
     assert dependencies.merge([certain, None]) is None
 
 
@@ -154,7 +154,7 @@ def test_listed_header_must_exist_unless_a_line_directive_names_it(record):
     pytest.param(lambda: (swap("top", "other"), swap("top", "other")), marks=posix)])
 def test_change_during_the_compile(record, change):
     write("top/early/sub/maybe.h")
-    assert "during the build" in record(TESTS_FOR_MAYBE, change).doubt
+    assert "during the build" in record(TESTS_FOR_MAYBE, change).uncacheable
 
 
 @posix
@@ -171,7 +171,7 @@ def test_symlink_is_moved_during_the_compile(record, change):
     link("b.h", "top/late/sub/a.h")
     link("top/late/b.h", "../../b.h")
     assert record(top="current").changed() is None
-    assert "during the build" in record(meanwhile=change, top="current").doubt
+    assert "during the build" in record(meanwhile=change, top="current").uncacheable
 
 
 def test_busy_folders_are_no_doubt(record):
@@ -199,4 +199,4 @@ def test_input_that_the_build_read_itself(tmp_path):
     assert found.changed() is None
     path.write_bytes(b"2")
     assert found.changed() == str(path)
-    assert dependencies.of_files({str(path): b"1"}).doubt
+    assert dependencies.of_files({str(path): b"1"}).uncacheable

@@ -10,12 +10,12 @@ from pycuda._jit.base.settings import Settings
 from pycuda._jit.base.short_paths import shortened
 from pycuda._jit.binary import fatbin, symbols
 from pycuda._jit.binary.image import identify
+from pycuda._jit.build.context import prepare
+from pycuda._jit.build.request import make_request
 from pycuda._jit.compilers.interface import Job, Mode
 from pycuda._jit.compilers.nvcc.arguments import Arguments
 from pycuda._jit.compilers.nvcc.make_rule import paths_in_rule
 from pycuda._jit.compilers.source import wrapper_must_fail
-from pycuda._jit.pipeline.context import prepare
-from pycuda._jit.pipeline.request import make_request
 
 
 def compiler_at(path):

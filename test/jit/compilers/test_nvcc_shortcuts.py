@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
+from pycuda._jit.build.context import prepare
+from pycuda._jit.build.request import make_request
 from pycuda._jit.compilers import shortcuts
 from pycuda._jit.cxx import lexer
-from pycuda._jit.pipeline.context import prepare
-from pycuda._jit.pipeline.request import make_request
 from pycuda.compiler import compile
 
 

@@ -10,9 +10,9 @@ from pathlib import Path
 import pytest
 
 from pycuda import compiler
+from pycuda._jit.build.context import prepare
+from pycuda._jit.build.request import make_request
 from pycuda._jit.compilers.nvrtc import listing
-from pycuda._jit.pipeline.context import prepare
-from pycuda._jit.pipeline.request import make_request
 from pycuda.compiler import CompileError, list_kernels
 
 

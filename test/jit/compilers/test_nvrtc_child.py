@@ -8,11 +8,11 @@ import sys
 import pytest
 
 from pycuda._jit.base.options import parse_options
+from pycuda._jit.build.context import prepare
+from pycuda._jit.build.request import make_request
 from pycuda._jit.compilers.interface import Job, Mode
 from pycuda._jit.compilers.nvrtc import child
 from pycuda._jit.compilers.nvrtc.call import Call
-from pycuda._jit.pipeline.context import prepare
-from pycuda._jit.pipeline.request import make_request
 from pycuda.compiler import CompileError
 
 

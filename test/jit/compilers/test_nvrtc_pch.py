@@ -11,10 +11,10 @@ import time
 import pytest
 
 from pycuda._jit.base.options import parse_options
+from pycuda._jit.build.context import prepare
+from pycuda._jit.build.request import make_request
 from pycuda._jit.compilers.interface import Job, Mode
 from pycuda._jit.compilers.nvrtc import pch
-from pycuda._jit.pipeline.context import prepare
-from pycuda._jit.pipeline.request import make_request
 
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")

@@ -7,8 +7,8 @@ import struct
 import pytest
 
 from pycuda._jit.base.options import parse_options
+from pycuda._jit.build import select
 from pycuda._jit.linkers.link import may_read_other_files
-from pycuda._jit.pipeline import select
 from pycuda.compiler import LinkError, compile, list_kernels
 
 

@@ -1,0 +1,57 @@
+"""What a build, or a step of one, gives."""
+from __future__ import annotations
+
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from pycuda._jit.binary import symbols
+from pycuda._jit.cxx.catalog import Named, catalog
+from pycuda._jit.cxx.names import PROBE_PREFIX
+
+
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+
+    from pycuda._jit.binary.image import Code
+    from pycuda._jit.cache.dependencies import Dependencies
+
+
+class Artifact(NamedTuple):
+    """Plain data, which can be stored or handed to another thread."""
+
+    image: bytes = b""  # empty for a query that needs no code
+    log: str = ""
+    #: The symbol of each name expression. In LTO-IR, it may be that of a pointer to it.
+    symbols: Mapping[str, str] = MappingProxyType({})
+    #: The kernels and variables, demangled here so that a cache hit need not. None if opaque.
+    names: list[Named] | None = None
+    #: The files that went into it. None if they are not known for certain.
+    dependencies: Dependencies | None = None
+    wrapped: bool = False  # the source was compiled inside extern "C"
+    #: What a query found out about the code, by name.
+    facts: Mapping[str, list[str]] = MappingProxyType({})
+
+    def to_json(self) -> object:
+        """Return all but the image and the dependencies."""
+        return self.log, dict(self.symbols), self.names, self.wrapped, dict(self.facts)
+
+    @classmethod
+    def from_json(cls, data: Any, image: bytes, dependencies: Dependencies | None) -> Artifact:
+        log, found, names, wrapped, facts = data
+        if names is not None:
+            names = [Named(*name) for name in names]
+        return cls(image, log, found, names, dependencies, wrapped, facts)
+
+
+def artifact_of(code: Code, log: str = "", expressions: Mapping[str, str] | None = None,
+                dependencies: Dependencies | None = None, gpu: int | None = None) -> Artifact:
+    """Describe *code*. Of a fatbin, the names are those in the piece that *gpu* would run.
+
+    *expressions* maps name expressions to their symbols, or to variables that point to them.
+    """
+    found = {}
+    if expressions:
+        pointers = symbols.pointers(code, PROBE_PREFIX)
+        found = {name: pointers.get(symbol, symbol) for name, symbol in expressions.items()}
+    table = symbols.read(code, gpu)
+    return Artifact(code.data, log, found, None if table is None else catalog(table), dependencies)

@@ -1,0 +1,147 @@
+"""Compiles one source with the build's compiler, behind the cache."""
+from __future__ import annotations
+
+import time
+from typing import TYPE_CHECKING
+
+from pycuda._errors import CompileError, InputError
+from pycuda._jit.base import log, workers
+from pycuda._jit.base.arch import Arch, parse_arch
+from pycuda._jit.base.options import Options
+from pycuda._jit.binary.image import identify
+from pycuda._jit.build.artifact import artifact_of
+from pycuda._jit.build.attempts import Attempt, first_that_compiles
+from pycuda._jit.build.plan import Step
+from pycuda._jit.cache import keys
+from pycuda._jit.compilers import debug_files, source
+from pycuda._jit.compilers.advice import advise
+from pycuda._jit.compilers.interface import Job, Mode
+
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from pycuda._jit.build.artifact import Artifact
+    from pycuda._jit.build.context import BuildContext
+    from pycuda._jit.build.inputs import Input
+    from pycuda._jit.compilers.interface import Compiled, Compiler
+
+# A further thread pays off for about this many kernels, or characters of source.
+_KERNELS_PER_THREAD = 4
+_TEXT_PER_THREAD = 16 << 10
+
+
+class UnknownNameError(CompileError):
+    """A name expression does not name one kernel or variable of the source."""
+
+
+def job_for(context: BuildContext, given: Input, step: Step, expressions: tuple[str, ...] = ()
+            ) -> Job:
+    """Return the job that *step* has for the source *given*."""
+    request = context.request
+    flags = request.options.without("-Xnvlink", "-Xlinker")
+    if not step.gencode:
+        flags = flags.without("-gencode")
+    options = Options(flags.flags, code=step.code, relocatable=request.relocatable,
+                      lto=request.lto and step.output in ("ltoir", "fatbin"))
+    job = Job(given.text, given.path, options, step.arch, step.output, request.wrap,
+              request.headers, expressions)
+    if options.has("-lineinfo", "-G") and not request.keep:
+        job = debug_files.with_files(job, context.store)
+    return job
+
+
+def _seen_arch(context: BuildContext) -> Arch | None:
+    """Return the architecture that the sources see, or None for the compiler's default."""
+    arch = parse_arch(context.plan.steps[0].arch)
+    if not arch and context.request.gpu:  # one of those that nvcc was left to choose
+        return Arch(context.request.gpu.number)
+    return arch
+
+
+def query_job(context: BuildContext, given: Input, expressions: tuple[str, ...] = (),
+                 epilogue: str = "") -> Job:
+    """Return a job that only tells whether *given* compiles, and the *expressions*' symbols."""
+    arch = _seen_arch(context)
+    step = Step(str(arch.as_virtual()) if arch else None, "ptx")
+    return job_for(context, given, step, expressions)._replace(epilogue=epilogue, symbols_only=True)
+
+
+def unlinked_cubin_for(context: BuildContext, given: Input, expressions: tuple[str, ...] = ()
+                       ) -> Job:
+    """Return a job for a relocatable cubin of *given*, whatever the build itself makes."""
+    arch = _seen_arch(context)
+    job = job_for(context, given, Step(str(arch.as_real()) if arch else None, "cubin"), expressions)
+    return job._replace(options=job.options._replace(relocatable=True))
+
+
+def compile_unit(context: BuildContext, job: Job, label: str) -> Artifact:
+    """Return the code for *job*. Errors call its source *label*."""
+    compiler = context.compiler
+    assert compiler
+    key = keys.key("unit", job, compiler.key(), context.request.settings.shortcuts)
+    return context.cached(key, lambda: _compile(context, compiler, job, label))
+
+
+def in_halves(build: Callable[[tuple[str, ...]], Artifact], batch: tuple[str, ...]
+              ) -> dict[str, Artifact | CompileError]:
+    """Build the *batch* of names, or else its halves, until each error is that of one name."""
+    try:
+        return dict.fromkeys(batch, build(batch))
+    except CompileError as error:
+        if len(batch) == 1:
+            return {batch[0]: error}
+    middle = len(batch) // 2
+    return in_halves(build, batch[:middle]) | in_halves(build, batch[middle:])
+
+
+def _compile(context: BuildContext, compiler: Compiler, job: Job, label: str) -> Artifact:
+    request, text = context.request, source.text_of(job)
+    threads_wanted = _threads_wanted(job, text, compiler)
+
+    def run(attempt: Attempt) -> Compiled:
+        with workers.slots(threads_wanted) as threads:
+            return compiler.compile(job._replace(wrap=attempt.wrap),
+                                    Mode(request.keep, attempt.shortcuts, threads))
+
+    log.progress("%s %s with %s", "checking" if job.symbols_only else "compiling", label,
+                 compiler.toolkit.name)
+    start = time.perf_counter()
+    first = Attempt(job.wrap and not source.wrapper_must_fail(job, text),
+                    request.settings.shortcuts and not request.keep)
+    try:
+        if request.own_kernel and not first.wrap:  # a failure repeats the whole build instead
+            attempt, compiled = first, run(first)
+        else:
+            attempt, compiled = first_that_compiles(run, first)
+    except InputError:
+        raise
+    except CompileError as error:
+        raise _explained(error, compiler, job, label) from None
+    log.progress("finished %s in %.2f s", label, time.perf_counter() - start)
+
+    code = identify(compiled.data, f"the compiler's output for {label}")
+    artifact = artifact_of(code, debug_files.short_names(compiled.log), compiled.symbols,
+                           compiled.dependencies)
+    if job.symbols_only:
+        artifact = artifact._replace(image=b"", names=None)
+    return artifact._replace(wrapped=attempt.wrap)
+
+
+def _threads_wanted(job: Job, text: str, compiler: Compiler) -> int:
+    """Estimate how many threads ``--split-compile`` can keep busy."""
+    if compiler.toolkit.version < (12, 4) or job.options.has("-split-compile", "-G"):
+        return 1
+    if job.symbols_only or job.output == "ltoir":
+        return 1
+    kernels = text.count("__global__") + len(job.expressions)
+    return max(1, kernels // _KERNELS_PER_THREAD, len(text) // _TEXT_PER_THREAD)
+
+
+def _explained(error: CompileError, compiler: Compiler, job: Job, label: str) -> CompileError:
+    error.stdout, error.stderr = map(debug_files.short_names, (error.stdout, error.stderr))
+    error = advise(error, label, compiler, job.arch)
+    files = [file for file, _, _ in log.source_errors(error.stdout + error.stderr)]
+    if compiler.expressions_file in files:
+        return UnknownNameError(error.msg, error.command_line, error.stdout, error.stderr)
+    return error

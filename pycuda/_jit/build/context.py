@@ -1,0 +1,83 @@
+"""What all steps of one build share, and their way to the cache."""
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
+
+from pycuda._jit.build import select
+from pycuda._jit.build.artifact import Artifact
+from pycuda._jit.build.libraries import Libraries, find_libraries
+from pycuda._jit.build.plan import make_plan
+from pycuda._jit.cache.dependencies import Dependencies
+from pycuda._jit.cache.store import Store
+
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from pycuda._jit.base.driver import Connection
+    from pycuda._jit.build.plan import Plan
+    from pycuda._jit.build.request import Request
+    from pycuda._jit.compilers.interface import Compiler
+
+
+class BuildContext(NamedTuple):
+    original: Request  # as the caller made it
+    request: Request  # with the link that its libraries imply
+    compiler: Compiler | None  # None if there is no source
+    libraries: Libraries
+    plan: Plan
+    store: Store
+    connection: Connection | None  # to the driver, whose linker may serve
+    #: The dependencies that this build has found unchanged, and need not check again.
+    unchanged: list[Dependencies]
+    #: The name expressions of the module that this build adds instances to, each with the index of
+    #: the source that has it.
+    announced: tuple[tuple[str, int], ...] = ()
+
+    def with_names(self, name_expressions: tuple[str, ...]) -> BuildContext:
+        return self._replace(original=self.original._replace(name_expressions=name_expressions),
+                             request=self.request._replace(name_expressions=name_expressions))
+
+    def cached(self, key: str, build: Callable[[], Artifact]) -> Artifact:
+        """Return the entry for *key* if it is still right, or else *build* and store it.
+
+        Of the threads and processes that ask for one key at once, one builds and the others wait.
+        """
+        if found := self._recall(key):
+            return found
+        with self.store.building(key):
+            if found := self._recall(key):
+                return found
+            artifact = build()
+            if artifact.dependencies and not artifact.dependencies.uncacheable:
+                self.store.write(
+                    key, [artifact.to_json(), artifact.dependencies.to_json()], artifact.image)
+            return artifact
+
+    def _recall(self, key: str) -> Artifact | None:
+        entry = self.store.read(key)
+        if not entry:
+            return None
+        (description, recorded), image = entry
+        dependencies = Dependencies.from_json(recorded)
+        if dependencies not in self.unchanged:
+            if dependencies.changed():
+                return None
+            self.unchanged.append(dependencies)
+        return Artifact.from_json(description, image, dependencies)
+
+
+def prepare(request: Request, connection: Connection | None = None) -> BuildContext:
+    """Choose the compiler, find the libraries and make the plan."""
+    store = Store(request.cache_dir, request.settings)
+    compiler = select.compiler(request, store) if request.sources else None
+
+    libraries = Libraries()
+    if request.link or (request.target == "cubin" and not request.relocatable):
+        libraries = find_libraries(request, compiler.toolkit if compiler else None)
+    linked = request._replace(link=True, relocatable=True) if libraries.found else request
+
+    plan = make_plan(linked, compiler)
+    if any(step.arch == "native" for step in plan.steps):
+        store = Store(None, request.settings)  # only nvcc knows which GPUs that stands for
+    return BuildContext(request, linked, compiler, libraries, plan, store, connection, [])

@@ -1,0 +1,126 @@
+"""Gives a request's image: as it was passed, or by the steps of its plan."""
+from __future__ import annotations
+
+import functools
+from typing import TYPE_CHECKING
+
+from pycuda._errors import InputError
+from pycuda._jit.base import workers
+from pycuda._jit.binary import elf, fatbin, symbols
+from pycuda._jit.binary.image import as_entry, cuda_of_ptx, identify
+from pycuda._jit.build.artifact import artifact_of
+from pycuda._jit.build.compile_step import compile_unit, job_for
+from pycuda._jit.build.context import prepare
+from pycuda._jit.build.inputs import Input
+from pycuda._jit.build.link_step import compile_and_link
+from pycuda._jit.cache import dependencies
+from pycuda._jit.linkers.interface import lto_settings
+
+
+if TYPE_CHECKING:
+    from pycuda._jit.base.arch import Gpu
+    from pycuda._jit.base.driver import Connection
+    from pycuda._jit.binary.image import Code
+    from pycuda._jit.build.artifact import Artifact
+    from pycuda._jit.build.context import BuildContext
+    from pycuda._jit.build.plan import Step
+    from pycuda._jit.build.request import Request
+
+
+def as_given(request: Request) -> Artifact | None:
+    """Return the only input of *request*, if it needs neither a compiler nor a linker."""
+    if request.sources:
+        return None
+    if request.name_expressions:
+        raise InputError("name_expressions are compiled in a source, and there is none.")
+    if len(request.inputs) > 1 or request.libraries:
+        return None
+    code = request.inputs[0].read()
+    if _needs_link(code, request):
+        return None
+    if request.target not in ("cubin", code.kind):
+        raise InputError(f"{code.label} is a {code.kind}, and without a link it cannot become "
+                         f"target={request.target!r}.")
+    return artifact_of(code, gpu=request.gpu.number if request.gpu else None)
+
+
+def _needs_link(code: Code, request: Request) -> bool:
+    """Whether *code*, the only input, has to go through a linker."""
+    if code.kind == "ptx" and _asks_for_machine_code(request):
+        return True
+    if code.relocatable is False or not (request.link or request.load):
+        return False
+    if code.relocatable or request.link:
+        return True
+    return bool(symbols.needed(symbols.read(code) or []))
+
+
+def _asks_for_machine_code(request: Request) -> bool:
+    if request.target != "cubin" or request.relocatable:
+        return False
+    if request.archs and request.archs != ("native",):
+        return any(name.startswith("sm_") for name in request.archs)
+    return request.gpu is not None and not request.load  # the driver finishes PTX as it loads it
+
+
+def run_plan(context: BuildContext) -> Artifact:
+    steps, run_step = context.plan.steps, functools.partial(_run_step, context)
+    if not context.plan.pack:
+        return run_step(steps[0])
+    # Threads go to the sources if there are several, or else to the architectures.
+    if len(context.request.sources) > 1:
+        return _pack(context, [run_step(step) for step in steps])
+    return _pack(context, workers.parallel(run_step, steps))
+
+
+def _run_step(context: BuildContext, step: Step) -> Artifact:
+    if step.link:
+        return compile_and_link(context, step)
+    given, = context.request.sources
+    job = job_for(context, given, step, context.request.name_expressions)
+    return compile_unit(context, job, given.label)
+
+
+def _pack(context: BuildContext, pieces: list[Artifact]) -> Artifact:
+    """Return a fatbin of the *pieces*, one from each step."""
+    request, entries = context.request, []
+    for step, piece in zip(context.plan.steps, pieces, strict=True):
+        code = identify(piece.image, "the code to pack")._replace(relocatable=request.relocatable)
+        _, arch = code.pieces[0]
+        if step.final and step.final.suffix:  # which a cubin's header does not always show
+            arch = arch._replace(suffix=step.final.suffix)
+        entries.append(as_entry(code, arch, lto_settings(request.options)))
+    return pieces[0]._replace(
+        image=fatbin.write(entries), log="".join(dict.fromkeys(piece.log for piece in pieces)),
+        dependencies=dependencies.merge(piece.dependencies for piece in pieces))
+
+
+def finish_for_driver(artifact: Artifact, request: Request, connection: Connection | None
+                      ) -> Artifact:
+    """Return the *artifact* in a form that the driver takes, if the *request* is to load it.
+
+    Raise :exc:`LinkError` if that needs a linker, and none is new enough.
+    """
+    ptx = _too_new_ptx(artifact.image, request.gpu) if request.load and request.gpu else None
+    if not ptx:
+        return artifact
+    context = prepare(request._replace(
+        inputs=(Input("the image's PTX", data=ptx),), archs=(), listed=False, target="cubin",
+        relocatable=True, link=True, lto=False, libraries=(), name_expressions=(),
+        options=request.options._replace(libraries=())), connection)
+    step, = context.plan.steps
+    linked = compile_and_link(context, step)
+    return artifact._replace(image=linked.image, names=linked.names, log=artifact.log + linked.log)
+
+
+def _too_new_ptx(image: bytes, gpu: Gpu) -> bytes | None:
+    """Return the PTX that the driver would take from *image*, if it cannot read that version."""
+    if image.startswith(elf.MAGIC):
+        return None
+    if image.startswith(fatbin.MAGIC):
+        entry = fatbin.best_for(fatbin.read(image), gpu.number)
+        if not entry or entry.kind != "ptx" or cuda_of_ptx(entry.version) <= gpu.driver:
+            return None
+        return fatbin.extract(image, entry) if entry.compressed else entry.data
+    code = identify(image, "the image")
+    return image if code.kind == "ptx" and code.toolkit > gpu.driver else None

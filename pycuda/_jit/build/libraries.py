@@ -1,0 +1,56 @@
+"""Finds the static device libraries that a request names."""
+from __future__ import annotations
+
+import mmap
+import os
+from typing import TYPE_CHECKING, NamedTuple
+
+from pycuda._errors import LinkError
+from pycuda._jit.binary.image import DEVICE_SECTION
+from pycuda._jit.build.inputs import Input, from_path
+from pycuda._jit.toolkit import locate
+
+
+if TYPE_CHECKING:
+    from pycuda._jit.build.request import Request
+    from pycuda._jit.toolkit.describe import Toolkit
+
+
+class Libraries(NamedTuple):
+    found: tuple[Input, ...] = ()
+    #: The names from ``-l`` that are missing or have no device code.
+    skipped: tuple[str, ...] = ()
+
+
+def _has_device_code(path: str) -> bool:
+    try:
+        with (open(path, "rb") as file,
+              mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data):
+            return data.find(DEVICE_SECTION.encode()) >= 0
+    except (OSError, ValueError):
+        return False
+
+
+def find_libraries(request: Request, toolkit: Toolkit | None) -> Libraries:
+    """Raise :exc:`LinkError` for a missing one of ``libraries``, but not for one of ``-l``."""
+    names = [name for name in dict.fromkeys([*request.libraries, *request.options.libraries])
+             if name != "cudadevrt"]  # which is added where it is needed
+    if not names:
+        return Libraries()
+    folders = [*request.options.library_dirs,
+               *(toolkit.library_dirs if toolkit else locate.all_library_dirs(request.settings))]
+
+    found, skipped = [], []
+    for name in names:
+        path = locate.first_file(folders, locate.static_library(name))
+        if path and (name in request.libraries or _has_device_code(path)):
+            found.append(from_path(path))
+        elif name in request.libraries:
+            raise LinkError(
+                f"the device library {locate.static_library(name)} was not found in "
+                f"{', '.join(filter(os.path.isdir, folders)) or 'any folder'}. Add its folder to "
+                "library_dirs. It has to be a static library that was built with 'nvcc -dc': "
+                "device code cannot call a shared or a host library, such as LAPACKE.")
+        else:
+            skipped.append(name)
+    return Libraries(tuple(found), tuple(skipped))

@@ -1,0 +1,133 @@
+"""Compiles the sources in parallel and links them with the other inputs, behind the cache."""
+from __future__ import annotations
+
+import functools
+from typing import TYPE_CHECKING
+
+from pycuda._errors import LinkError
+from pycuda._jit.base import log, workers
+from pycuda._jit.binary.image import identify
+from pycuda._jit.build import naming, select
+from pycuda._jit.build.artifact import artifact_of
+from pycuda._jit.build.compile_step import compile_unit, job_for
+from pycuda._jit.cache import dependencies, keys
+from pycuda._jit.linkers import link
+from pycuda._jit.linkers.interface import LinkJob
+from pycuda._jit.toolkit import locate
+
+
+if TYPE_CHECKING:
+    from pycuda._jit.binary.image import Code
+    from pycuda._jit.build.artifact import Artifact
+    from pycuda._jit.build.context import BuildContext
+    from pycuda._jit.build.plan import Step
+    from pycuda._jit.cache.dependencies import Dependencies
+    from pycuda._jit.compilers.interface import Job
+
+
+def compile_and_link(context: BuildContext, step: Step) -> Artifact:
+    """Return the linked image of *step*. A hit reads none of the units."""
+    request, compiler = context.request, context.compiler
+    jobs = [job_for(context, given, step) for given in request.sources]
+    key = keys.key(
+        "link", step, jobs, request.name_expressions, context.announced, request.options,
+        request.lto, request.settings.shortcuts, compiler.key() if compiler else None,
+        select.linkers_key(request, compiler), context.libraries.found,
+        [given.label if given.is_source else given for given in request.inputs])
+    return context.cached(key, lambda: _build(context, step, jobs))
+
+
+def _build(context: BuildContext, step: Step, jobs: list[Job]) -> Artifact:
+    files = _Files(context)
+    given = [*context.request.inputs, *context.libraries.found]
+    # These are read first, so that a bad input is named before the compilers start.
+    foreign = iter([files.read(entry.path, entry.label) if entry.path else entry.read()
+                    for entry in given if not entry.is_source])
+    assigned = naming.assign(context, context.request.name_expressions)
+    units = _compile_all(context, jobs, assigned)
+    own = iter(_as_code(context, units))
+    inputs = tuple(next(own if entry.is_source else foreign) for entry in given)
+
+    image, link_log = _link(context, step, inputs, len(units) == len(inputs), files)
+    artifact = artifact_of(
+        image, _joined_logs(context, units) + link_log,
+        {name: symbol for unit in units for name, symbol in unit.symbols.items()},
+        dependencies.merge([files.dependencies(), *(unit.dependencies for unit in units)]))
+    return artifact._replace(wrapped=any(unit.wrapped for unit in units),
+                             facts=naming.as_facts(assigned))
+
+
+def _compile_all(context: BuildContext, jobs: list[Job], assigned: list[tuple[str, ...]]
+                 ) -> list[Artifact]:
+    """A source with no new name keeps those that its module announced, and so stays a hit."""
+    sources = context.request.sources
+
+    def compile_one(index: int) -> Artifact:
+        names = assigned[index] or tuple(
+            name for name, owner in context.announced if owner == index)
+        return compile_unit(context, jobs[index]._replace(expressions=names), sources[index].label)
+
+    return workers.parallel(compile_one, range(len(jobs)))
+
+
+def _as_code(context: BuildContext, units: list[Artifact]) -> list[Code]:
+    if not context.compiler:
+        return []
+    return [identify(unit.image, given.label)._replace(toolkit=context.compiler.toolkit.version)
+            for unit, given in zip(units, context.request.sources, strict=True)]
+
+
+def _joined_logs(context: BuildContext, units: list[Artifact]) -> str:
+    if len(units) == 1:
+        return units[0].log
+    return "".join(f"{given.label}:\n{unit.log}"
+                   for unit, given in zip(units, context.request.sources, strict=True) if unit.log)
+
+
+def _link(context: BuildContext, step: Step, inputs: tuple[Code, ...], trusted: bool, files: _Files
+          ) -> tuple[Code, str]:
+    request = context.request
+    arch = link.settle_arch(inputs, step.final)
+    job = LinkJob(inputs, arch, link.needs_lto(inputs, arch, request.lto), request.options,
+                  request.settings.environment, trusted, request.keep, request.gpu)
+    linkers = select.linkers(request, context.compiler, job, context.store, context.connection)
+    log.progress("linking %d inputs for %s", len(inputs), arch)
+    try:
+        return link.link(job, linkers, functools.partial(files.read_runtime, job))
+    except LinkError as error:
+        if context.libraries.skipped and log.undefined_symbols(error.stderr):
+            error.msg += ("\nThese were not found, or hold no device code: "
+                          + ", ".join(f"-l{name}" for name in context.libraries.skipped))
+        raise
+
+
+class _Files:
+    """Reads the compiled files of one link, and records them for the cache."""
+
+    def __init__(self, context: BuildContext) -> None:
+        self._context = context
+        self._contents: dict[str, bytes] = {}
+
+    def read(self, path: str, label: str) -> Code:
+        with open(path, "rb") as file:
+            self._contents[path] = file.read()
+        return identify(self._contents[path], label)
+
+    def read_runtime(self, job: LinkJob) -> Code:
+        context = self._context
+        major = max(code.toolkit[0] for code in job.inputs)
+        if job.gpu and major < 12:  # old PTX, or code that does not say
+            major = job.gpu.driver[0]
+        path = select.device_runtime(context.request, context.compiler, context.store, major)
+        if not path:
+            raise LinkError(
+                f"this code needs the device runtime, {locate.static_library('cudadevrt')}, which "
+                "was not found. Install the CUDA toolkit, or 'pip install nvidia-cuda-runtime', "
+                "or link where the toolkit is, with compile(..., link=True).")
+        return self.read(path, "cudadevrt")
+
+    def dependencies(self) -> Dependencies | None:
+        """Return None if the linker may have read more than these files."""
+        if link.may_read_other_files(self._context.request.options):
+            return None
+        return dependencies.of_files(self._contents)

@@ -1,0 +1,202 @@
+"""Decides, from a request and a compiler's abilities, what to compile and link for which GPU."""
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING, NamedTuple
+
+from pycuda._errors import CompileError, InputError
+from pycuda._jit.base import log
+from pycuda._jit.base.arch import Arch, parse_arch
+from pycuda._jit.compilers.advice import unknown_arch
+
+
+if TYPE_CHECKING:
+    from pycuda._jit.base.arch import Gpu
+    from pycuda._jit.base.kinds import Target
+    from pycuda._jit.build.request import Request
+    from pycuda._jit.compilers.interface import Compiler
+    from pycuda._jit.toolkit.describe import Toolkit
+
+_ALL = ("all", "all-major")
+
+
+class Gencode(NamedTuple):
+    """The two architectures of nvcc's ``-gencode``."""
+
+    arch: Arch  # that the source sees
+    code: Arch  # to generate code for
+
+
+class Step(NamedTuple):
+    """Gives one image, or one piece of a fatbin."""
+
+    arch: str | None  # None for nvcc's default
+    output: Target  # what each source is compiled to
+    link: bool = False
+    #: What the result is for. None leaves that to nvcc, and to what the inputs are for.
+    final: Arch | None = None
+    code: str | None = None  # nvcc's -code
+    gencode: bool = False  # the options' -gencode go to nvcc
+
+
+class Plan(NamedTuple):
+    steps: tuple[Step, ...]
+    pack: bool = False  # into a fatbin
+
+
+def make_plan(request: Request, compiler: Compiler | None) -> Plan:
+    """*compiler* is None if all inputs are compiled already."""
+    pack = request.target == "fatbin"
+    if request.listed and len(request.archs) > 1 and not (request.load or pack):
+        raise InputError("a list of architectures needs target='fatbin'.")
+    if not compiler:
+        return Plan(_link_steps(request), pack)
+    if compiler.takes_gencode and (step := _single_run(request, compiler.toolkit)):
+        return Plan((step,))
+
+    gencodes = _gencodes(request, compiler.toolkit)
+    if request.load and request.gpu:
+        steps = [_step_for_gpu(request, compiler, _best_for(request.gpu, gencodes), request.gpu)]
+    else:
+        steps = [_step(request, compiler, gencode) for gencode in gencodes]
+        if pack and len(gencodes) == 1 and not (
+                request.listed or request.link or request.options.code):
+            virtual = gencodes[0].arch.as_virtual()  # nvcc would add its PTX
+            steps.append(Step(str(virtual), "ptx", final=virtual))
+
+    distinct = tuple(dict.fromkeys(steps))
+    if len(distinct) > 1 and not pack:
+        raise InputError("code for several architectures needs target='fatbin'.")
+    return Plan(distinct, pack)
+
+
+def _parse(name: str) -> Arch:
+    arch = parse_arch(name.replace("lto_", "sm_"))
+    if not arch:
+        raise InputError(f"{name!r} is not an architecture, such as 'sm_90' or 'compute_90'.")
+    return arch
+
+
+def _link_steps(request: Request) -> tuple[Step, ...]:
+    """Plan a request that has no source."""
+    named = [] if request.load else [name for name in request.archs if name != "native"]
+    archs = [_parse(name).as_real() for name in named]
+    if not archs:
+        return (Step(None, "cubin", True, Arch(request.gpu.number) if request.gpu else None),)
+    return tuple(Step(None, "cubin", True, arch) for arch in dict.fromkeys(archs))
+
+
+def _single_run(request: Request, toolkit: Toolkit) -> Step | None:
+    """Return a step that leaves the architectures to nvcc, or None if they have to be planned.
+
+    nvcc gets what only it can settle (its default, ``native``), and fatbins that need no link.
+    """
+    if request.listed:
+        return None
+    options = request.options
+    name = request.archs[0] if request.archs else None
+    several = options.has("-gencode") or "," in (options.code or "") or name in _ALL
+    if several and request.link:
+        return None
+    if name is None and request.gpu:
+        name = str(_default_arch(request, toolkit))
+    output: Target = "fatbin" if several and request.load else request.target
+
+    if request.link or request.lto:
+        names_an_arch = parse_arch(name) or parse_arch(options.code)
+        if names_an_arch or (request.target == "fatbin" and not several):
+            return None
+        if request.lto and output == "cubin":
+            output = "ltoir"
+    else:
+        names_one_arch = parse_arch(name) and (options.code is None or parse_arch(options.code))
+        if names_one_arch and not several and output != "fatbin":
+            return None
+    return Step(name, output, request.link, code=options.code, gencode=True)
+
+
+def _default_arch(request: Request, toolkit: Toolkit) -> Arch:
+    """Return the GPU's architecture, or the newest virtual one that the *toolkit* has for it."""
+    if not request.gpu:  # as nvcc does
+        return Arch(min((number for number in toolkit.archs if number >= 52), default=52))
+    gpu = request.gpu.number
+    if toolkit.knows(gpu):
+        return Arch(gpu)
+    if gpu < toolkit.archs[0]:
+        raise CompileError(unknown_arch(f"sm_{gpu}", toolkit))
+    return Arch(max(number for number in toolkit.archs if number < gpu), virtual=True)
+
+
+def _gencodes(request: Request, toolkit: Toolkit) -> list[Gencode]:
+    """Return all that the options and the architectures ask for, and at least one."""
+    found = []
+    for value in request.options.values("-gencode"):
+        arch = re.search(r"arch=(\w+)", value)
+        found += _pairs(_parse(arch[1] if arch else value), re.sub(r"arch=\w+|code=", "", value))
+    for name in request.archs or ([] if found else ["native"]):
+        if name in _ALL and not request.load:
+            found += [Gencode(arch, arch) for arch in _all_archs(name, toolkit)]
+        elif name in ("native", *_ALL):
+            found += _pairs(_default_arch(request, toolkit), request.options.code)
+        else:
+            found += _pairs(_parse(name), request.options.code)
+    return found or _pairs(_default_arch(request, toolkit), None)
+
+
+def _pairs(arch: Arch, codes: str | None) -> list[Gencode]:
+    if not codes:
+        return [Gencode(arch, arch)]
+    return [Gencode(arch, _parse(name)) for name in re.findall(r"\w+", codes)]
+
+
+def _all_archs(name: str, toolkit: Toolkit) -> list[Arch]:
+    """Return what nvcc builds for ``all`` or ``all-major``."""
+    majors = [number for number in toolkit.archs if number % 10 == 0 or number == toolkit.archs[0]]
+    real = [Arch(number) for number in (toolkit.archs if name == "all" else majors)]
+    return real + [Arch(number, virtual=True) for number in majors[-1:]]
+
+
+def _best_for(gpu: Gpu, gencodes: list[Gencode]) -> Gencode:
+    """Prefer what runs on the *gpu*, then what can through PTX, machine code, and the newest."""
+    return max(gencodes, key=lambda gencode: (
+        gencode.code.runs_on(gpu.number), gencode.code.as_virtual().runs_on(gpu.number),
+        not gencode.code.virtual, gencode))
+
+
+def _step_for_gpu(request: Request, compiler: Compiler, gencode: Gencode, gpu: Gpu) -> Step:
+    """Plan code that is about to be loaded. That of an earlier generation goes through PTX."""
+    arch, code = gencode
+    if arch == code and code.number < gpu.number and not code.runs_on(gpu.number):
+        if code.suffix:
+            raise CompileError(f"code for {code} cannot run on this GPU (sm_{gpu.number}), even "
+                               f"through PTX. Leave arch out, or pass arch='sm_{code.number}'.")
+        code = code.as_virtual()
+    if not (code.virtual and code.runs_on(gpu.number)):
+        return _step(request, compiler, Gencode(arch, code))
+
+    toolkit, lto = compiler.toolkit, request.lto
+    if lto and not toolkit.knows(gpu.number):
+        log.warn(f"link-time optimisation is off: this {toolkit.name} does not know "
+                 f"sm_{gpu.number}.")
+        lto = False
+    # The driver finishes PTX as it loads it, but only its own versions, and with no options.
+    link = (request.link or toolkit.version > gpu.driver
+            or request.options.has("-maxrregcount", "-Xptxas", "-lineinfo", "-G"))
+    return Step(str(arch.as_virtual()), "ltoir" if lto else "ptx", link,
+                Arch(gpu.number, code.suffix))
+
+
+def _step(request: Request, compiler: Compiler, gencode: Gencode) -> Step:
+    """Plan exactly the code that *gencode* asks for."""
+    arch, link = gencode.arch, request.link
+    final = gencode.code.as_real() if link else gencode.code
+    if request.lto and request.target != "ptx":
+        return Step(str(arch.as_virtual()), "ltoir", link, final)
+    if final.virtual or request.target == "ptx":
+        return Step(str(arch.as_virtual()), "ptx", link, final)
+    if arch.as_real() == final:
+        return Step(str(final), "cubin", link, final)
+    if compiler.takes_gencode:
+        return Step(str(arch), "cubin", link, final, code=str(final))
+    # The compiler cannot compile for one architecture and generate for another, but a linker can.
+    return Step(str(arch.as_virtual()), "ptx", link or not request.relocatable, final)

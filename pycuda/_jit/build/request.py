@@ -1,0 +1,154 @@
+"""Checks the arguments of a call, and settles all that depends on neither compiler nor cache."""
+from __future__ import annotations
+
+import os
+from typing import TYPE_CHECKING, Any, NamedTuple, get_args
+
+from pycuda._errors import InputError
+from pycuda._jit.base import log
+from pycuda._jit.base.kinds import Target
+from pycuda._jit.base.options import parse_options, split_paths
+from pycuda._jit.base.settings import Settings
+from pycuda._jit.build import own_kernels
+from pycuda._jit.build.inputs import as_tuple, is_several, read_headers, read_inputs
+from pycuda._jit.cxx.names import check_expression
+
+
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Mapping
+
+    from pycuda._jit.base.arch import Gpu
+    from pycuda._jit.base.options import Options
+    from pycuda._jit.build.inputs import Input
+
+_TARGETS = get_args(Target)
+_BACKENDS = ("nvcc", "nvrtc")
+
+
+class Request(NamedTuple):
+    """Everything that a build needs to know. It is plain data, and any thread may carry it out."""
+
+    inputs: tuple[Input, ...]
+    options: Options
+    archs: tuple[str, ...]  # none for the default
+    listed: bool  # the architectures came as a list
+    target: Target
+    wrap: bool  # in extern "C", if that compiles
+    relocatable: bool
+    link: bool
+    lto: bool
+    libraries: tuple[str, ...]
+    name_expressions: tuple[str, ...]
+    headers: tuple[tuple[str, str], ...]
+    nvcc: str
+    backend: str | None
+    keep: bool
+    cache_dir: str | None
+    gpu: Gpu | None  # that of the caller's context
+    load: bool  # the image is for that GPU, now
+    settings: Settings
+    own_kernel: bool = False
+
+    @property
+    def sources(self) -> list[Input]:
+        return [given for given in self.inputs if given.is_source]
+
+
+def make_request(
+        source: Any, options: Iterable[str] = (), *, nvcc: str | os.PathLike[str] = "nvcc",
+        keep: bool = False, no_extern_c: bool = False, arch: str | Iterable[str] | None = None,
+        code: str | None = None, cache_dir: str | None = None, include_dirs: Any = (),
+        target: Target = "cubin", relocatable: bool = False, link: bool = False,
+        libraries: Any = (), library_dirs: Any = (), lto: bool = False, name_expressions: Any = (),
+        headers: Mapping[str, str] | None = None, backend: str | None = None,
+        gpu: Gpu | None = None, load: bool = False, settings: Settings | None = None) -> Request:
+    """Take the arguments of :func:`pycuda.compiler.compile`. Call this on the caller's thread."""
+    settings = settings or Settings.read()
+    if target not in _TARGETS:
+        raise InputError(f"target is {target!r}, and must be one of {', '.join(_TARGETS)}.")
+    inputs = read_inputs(source)
+    libraries = tuple(map(os.fspath, as_tuple(libraries, "libraries")))
+    library_dirs = _folders(library_dirs)
+    name_expressions = _checked_expressions(name_expressions)
+    parsed = _with_keywords(parse_options(options), code, _folders(include_dirs), library_dirs)
+
+    # Only the keywords drop the wrapper. Their spellings in the options keep it.
+    plain_cxx = no_extern_c or relocatable or link or libraries or lto or name_expressions
+    wrap = inputs[0].text is not None and not is_several(source) and not plain_cxx
+
+    lto = lto or parsed.lto or target == "ltoir"
+    link = bool(link or libraries or library_dirs or len(inputs) > 1)
+    relocatable = bool(relocatable or parsed.relocatable or link or lto)
+    if link and target in ("ptx", "ltoir"):
+        raise InputError(f"linking gives a cubin or a fatbin, never target={target!r}. Several "
+                         "inputs and libraries imply a link, so compile each source alone.")
+
+    request = Request(
+        inputs=inputs, options=parsed._replace(arch=None), archs=_archs(arch, parsed.arch, gpu),
+        listed=isinstance(arch, list | tuple), target=target, wrap=wrap, relocatable=relocatable,
+        link=link or (load and relocatable), lto=bool(lto) and _allows_lto(parsed, target),
+        libraries=libraries, name_expressions=name_expressions, headers=read_headers(headers),
+        nvcc=os.fspath(nvcc), backend=_checked_backend(backend or settings.backend),
+        keep=bool(keep), cache_dir=os.path.abspath(cache_dir) if cache_dir else None, gpu=gpu,
+        load=load, settings=settings)
+    if own_kernels.is_active():
+        request = _as_own_kernel(request)
+    return request
+
+
+def _as_own_kernel(request: Request) -> Request:
+    inputs = tuple(given._replace(text=own_kernels.trimmed(given.text)) if given.text else given
+                   for given in request.inputs)
+    return request._replace(inputs=inputs, own_kernel=True)
+
+
+def _checked_backend(backend: str | None) -> str | None:
+    if backend is not None and backend not in _BACKENDS:
+        raise InputError(f"backend (or PYCUDA_BACKEND) is {backend!r}, and must be "
+                         f"{' or '.join(_BACKENDS)}.")
+    return backend
+
+
+def _checked_expressions(expressions: Any) -> tuple[str, ...]:
+    found = as_tuple(expressions, "name expressions")
+    for expression in found:
+        check_expression(expression)
+    return tuple(dict.fromkeys(found))
+
+
+def _folders(values: Any) -> list[str]:
+    return [path for value in as_tuple(values, "folders") for path in split_paths(os.fspath(value))]
+
+
+def _with_keywords(options: Options, code: str | None, include_dirs: list[str],
+                   library_dirs: list[str]) -> Options:
+    """Add the keyword arguments that stand for options."""
+    return options._replace(
+        code=code or options.code,
+        flags=(*options.flags, *(("-I", path) for path in include_dirs)),
+        library_dirs=(*library_dirs, *options.library_dirs))
+
+
+def _allows_lto(options: Options, target: Target) -> bool:
+    if options.has("-G") and target != "ltoir":
+        log.warn("-G turns link-time optimisation (lto=True, -dlto) off.")
+        return False
+    return True
+
+
+def _archs(argument: Any, in_options: str | None, gpu: Gpu | None) -> tuple[str, ...]:
+    """Return the architectures. An ``-arch`` option yields to the *argument* and to the *gpu*."""
+    archs = as_tuple(argument, "architectures")
+    if not all(isinstance(name, str) for name in archs):
+        raise TypeError(
+            f"arch is {argument!r}, and must be a name such as 'sm_90', or a list of them")
+    if not in_options:
+        return archs
+    if not archs and not gpu:
+        return (in_options,)
+
+    winners = (f"sm_{gpu.number}",) if gpu and not archs else archs
+    if winners != (in_options,):
+        log.warn(f"-arch={in_options} in options yields to {', '.join(winners)}. "
+                 f"Pass arch={in_options!r} instead.")
+    return archs

@@ -1,0 +1,116 @@
+"""Knows whether the process records a bundle or uses any, and passes its queries on.
+
+A program without bundles imports no other module of this package.
+"""
+from __future__ import annotations
+
+import contextlib
+import os
+from typing import TYPE_CHECKING
+
+from pycuda._errors import Error
+from pycuda._jit.base.settings import Settings
+from pycuda._jit.queries.run import run as compute
+
+
+if TYPE_CHECKING:
+    from collections.abc import Callable, Sequence
+
+    from pycuda._jit.base.driver import Connection
+    from pycuda._jit.build.artifact import Artifact
+    from pycuda._jit.build.request import Request
+    from pycuda._jit.bundles.archive import Archive
+    from pycuda._jit.queries.kinds import Query, Result
+
+#: Through this variable, the ``bundle`` command names the folder that its program records into.
+RECORDING = "PYCUDA_BUNDLE_RECORDING"
+
+_used: list[str] = []  # by use_bundle, the latest first
+_named: dict[str, list[str]] = {}  # by each value that PYCUDA_BUNDLE has had
+_archives: dict[str, Archive] = {}
+
+
+def _spool_folder(settings: Settings) -> str | None:
+    """Return the folder to record into. A child process may outlive the command, and the folder."""
+    folder = settings.environment.get(RECORDING)
+    return folder if folder and os.path.isdir(folder) else None
+
+
+def use_bundle(path: str | os.PathLike[str]) -> None:
+    """Take compiled code from the bundle at *path* from now on, wherever it has what is needed."""
+    name = os.path.abspath(os.fsdecode(path))
+    if _spool_folder(Settings.read()):  # the file may not exist yet
+        return
+    _archives.pop(name, None)
+    _open(name)
+    _used[:] = [name, *(other for other in _used if other != name)]
+
+
+def paths(settings: Settings) -> list[str]:
+    """Return the bundles in use, in the order in which they are searched."""
+    value = settings.environment.get("PYCUDA_BUNDLE")
+    if not value:
+        return _used
+    if value not in _named:  # so that a later change of the working directory does not matter
+        names = [value] if os.path.exists(value) else value.split(os.pathsep)
+        _named[value] = [os.path.abspath(name) for name in names if name]
+    return list(dict.fromkeys([*_used, *_named[value]]))
+
+
+def in_effect(settings: Settings) -> bool:
+    return bool(_spool_folder(settings) or paths(settings))
+
+
+def _open(path: str) -> Archive:
+    if path not in _archives:
+        # With replay, so that the first hit need not import it.
+        from pycuda._jit.bundles import archive
+
+        _archives[path] = archive.Archive(path)
+    return _archives[path]
+
+
+def run(request: Request, queries: Sequence[Query], module: Artifact | None,
+        connection: Connection | None) -> list[Result]:
+    """Do as ``queries.run.run``, but record the results, or take them from the bundles in use."""
+    if folder := _spool_folder(request.settings):
+        from pycuda._jit.bundles import record
+
+        return record.run(folder, request, queries, module, connection)
+    if archives := [_open(path) for path in paths(request.settings)]:
+        from pycuda._jit.bundles import replay
+
+        return replay.run(archives, request, queries, module, connection)
+    return compute(request, queries, module, connection)
+
+
+def toolkit_data(name: str, read: Callable[[], bytes]) -> bytes:
+    """Return a part of the toolkit that programs need as they run, from a bundle or by *read*.
+
+    Call this only while bundles are :func:`in_effect`.
+    """
+    from pycuda._jit.bundles import keys
+
+    settings, key = Settings.read(), keys.of_toolkit_data(name)
+    if folder := _spool_folder(settings):
+        from pycuda._jit.bundles import record
+
+        return record.toolkit_data(folder, key, name, read())
+    for path in paths(settings):
+        if found := _open(path).find(key, lambda records: 0):
+            return found.data
+    try:
+        return read()
+    except (ImportError, OSError, RuntimeError) as error:
+        raise type(error)(f"{error}\nIt is needed because the bundle "
+                          f"{' and '.join(paths(settings))} lacks {name}.") from error
+
+
+def _open_named() -> None:
+    """Open those of ``PYCUDA_BUNDLE``, before the program can change its working directory."""
+    for path in paths(Settings.read()):
+        with contextlib.suppress(Error):  # the first call that needs the bundle raises it
+            _open(path)
+
+
+_open_named()

@@ -1,0 +1,217 @@
+"""Records a program's results, for the GPU at hand or for those that the command names.
+
+The program gets the same results as without recording. What goes wrong only for the bundle is
+reported to the command.
+"""
+from __future__ import annotations
+
+import hashlib
+import sys
+from typing import TYPE_CHECKING
+
+from pycuda._errors import CompileError
+from pycuda._jit.base import workers
+from pycuda._jit.base.arch import Arch, parse_arch
+from pycuda._jit.binary.image import identify
+from pycuda._jit.build import select
+from pycuda._jit.build.artifact import Artifact
+from pycuda._jit.build.inputs import Input
+from pycuda._jit.bundles import gpus, headers, keys, stored
+from pycuda._jit.bundles.archive import Record
+from pycuda._jit.bundles.spool import Spool
+from pycuda._jit.cache.store import Store
+from pycuda._jit.queries.run import run as compute
+
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from pycuda._jit.base.driver import Connection
+    from pycuda._jit.build.request import Request
+    from pycuda._jit.bundles.spool import Severity
+    from pycuda._jit.cache.dependencies import Dependencies
+    from pycuda._jit.queries.kinds import Query, Result
+
+#: For each image that the program got, by its digest, the one that it would get on another GPU.
+_counterparts: dict[tuple[bytes, Arch], bytes] = {}
+
+
+def toolkit_data(folder: str, key: str, name: str, data: bytes) -> bytes:
+    Spool(folder).add(key, Record({"question": ["toolkit data", name], "gpus": []}, data))
+    return data
+
+
+def run(folder: str, request: Request, queries: Sequence[Query], module: Artifact | None,
+        connection: Connection | None) -> list[Result]:
+    """Compute the results, and record them in the spool at *folder*."""
+    results = compute(request, queries, module, connection)
+    if module is None and any(isinstance(found, CompileError) for found in results):
+        return results
+
+    recorder = _Recorder(Spool(folder), request, queries, results, module)
+    archs = recorder.spool.archs() if gpus.depends_on_gpu(request) else []
+    _show_progress(request, queries, results, archs)
+    if not archs or not request.gpu or gpus.is_restricted(request):
+        recorder.add_as_given()
+    workers.parallel(recorder.add_for, archs)
+    return results
+
+
+def _subject(request: Request, query: Query, found: Result) -> str:
+    if (words := keys.words_of(query))[1:]:
+        return " ".join(words)
+    names = [] if isinstance(found, CompileError) else found.names or []
+    kernels = [entry.readable.partition("(")[0] for entry in names if entry.kind == "kernel"]
+    return ", ".join(kernels[:3] or [given.label for given in request.inputs[:3]])
+
+
+def _show_progress(request: Request, queries: Sequence[Query], results: Sequence[Result],
+                   archs: Sequence[Arch]) -> None:
+    if sys.stderr and sys.stderr.isatty():
+        suffix = f" for {', '.join(map(str, archs))}" if archs else ""
+        for query, found in zip(queries, results, strict=True):
+            print(f"Recording {_subject(request, query, found)}{suffix}", file=sys.stderr)
+
+
+def _digest(image: bytes) -> bytes:
+    return hashlib.sha256(image).digest()
+
+
+def _counterpart(given: Input, arch: Arch) -> Input:
+    """Return an input as it would be on another GPU, if the program had it compiled."""
+    image = None if given.is_source else _counterparts.get((_digest(given.content()), arch))
+    return given if image is None else Input(given.label, data=image)
+
+
+def _known_gpus(request: Request) -> Sequence[int]:
+    return select.compiler(request, Store(request.cache_dir, request.settings)).toolkit.archs
+
+
+def _is_repeatable(built: Artifact) -> bool:
+    return built.dependencies is not None and not built.dependencies.uncacheable
+
+
+def _edit_since_the_compile(read: Dependencies) -> str | None:
+    """Say why the files may no longer be those that the compiler read.
+
+    Other reasons, such as ``__DATE__``, keep code out of the cache, but not out of a bundle.
+    """
+    if read.uncacheable and read.uncacheable.endswith("changed during the build"):
+        return read.uncacheable
+    changed = read._replace(uncacheable=None).changed()
+    return f"{changed} has changed since the build" if changed else None
+
+
+class _Recorder:
+    """Records the results of the queries of one call."""
+
+    def __init__(self, spool: Spool, request: Request, queries: Sequence[Query],
+                 results: Sequence[Result], module: Artifact | None) -> None:
+        self.spool, self._request, self._module = spool, request, module
+        self._queries, self._results = queries, results
+        self._subjects = [_subject(request, *pair) for pair in zip(queries, results, strict=True)]
+
+    def add_as_given(self) -> None:
+        """Record the results that the program got."""
+        request = self._request
+        built = request if gpus.depends_on_gpu(request) else request._replace(gpu=None)
+        self._add(request, self._results, built, self._module.image if self._module else b"")
+
+    def add_for(self, arch: Arch) -> None:
+        """Record the results that the program would get on a GPU of that architecture."""
+        request, gpu = self._request, self._request.gpu
+        if gpu and arch == Arch(gpu.number):
+            results = self._results
+            self._add(request, results, request)
+        else:
+            request = request._replace(
+                inputs=tuple(_counterpart(given, arch) for given in request.inputs))
+            results = self._build_and_add(request, arch)
+
+        pairs = [(own.image, other.image) for own, other in zip(self._results, results, strict=True)
+                 if isinstance(own, Artifact) and isinstance(other, Artifact) and other.image]
+        if not gpus.named_archs(request):
+            _counterparts.update({(_digest(own), arch): other for own, other in pairs})
+        is_linked = any(kind == "cubin" for _, image in pairs
+                        for kind, _ in identify(image, "the image").pieces)
+        if arch.virtual and is_linked and not gpus.is_restricted(request):
+            self._stand_in_for_ptx(request, arch)
+
+    def _stand_in_for_ptx(self, request: Request, virtual: Arch) -> None:
+        """Linked code has no PTX. Build it for each later generation that the compiler knows."""
+        try:
+            known = _known_gpus(request)
+        except CompileError:  # only compiled inputs were linked, and there is no compiler
+            known = ()
+        covered = [arch for arch in [virtual.as_real(), *self.spool.archs()] if not arch.virtual]
+        for number in filter(virtual.runs_on, sorted(known)):
+            if not any(arch.runs_on(number) for arch in covered):
+                covered.append(Arch(number))
+                self._build_and_add(request, Arch(number))
+        self.spool.report("warning", f"linked code has no PTX. In place of {virtual}, it has "
+                          "machine code for the GPUs that this compiler knows, and no later ones.")
+
+    def _build_and_add(self, request: Request, arch: Arch) -> Sequence[Result]:
+        to_build = gpus.retargeted(request, arch)
+        # With no connection, because the driver links only for its own GPU.
+        results = compute(to_build, self._queries, self._module)
+        self._add(request, results, to_build)
+
+        if not gpus.is_restricted(self._request):  # which need not suit each GPU
+            # A program may well try instances that only some GPUs can run.
+            severity: Severity = "warning" if self._module else "error"
+            for subject, own, other in zip(self._subjects, self._results, results, strict=True):
+                if isinstance(own, Artifact) and isinstance(other, CompileError):
+                    self.spool.report(severity, f"{subject} cannot be built for {arch}: {other}")
+                elif isinstance(other, Artifact) and other.image:
+                    self._warn_of_a_substitute(arch, gpus.served_by(to_build, other.image))
+        return results
+
+    def _warn_of_a_substitute(self, wanted: Arch, served: Sequence[str]) -> None:
+        """A GPU that the compiler does not know gets older PTX, but its name may be mistyped."""
+        if all(arch.number != wanted.number for arch in map(parse_arch, served) if arch):
+            self.spool.report("warning", f"the compiler does not know {wanted}. In its place, the "
+                              f"bundle has {', '.join(served)}.")
+
+    def _add(self, request: Request, results: Sequence[Result], built: Request,
+             module_image: bytes = b"") -> None:
+        """Record as the *results* of *request* those that *built* gave.
+
+        One without code is for the GPUs of the *module_image*, if that is given.
+        """
+        digest = keys.of_request(request)
+        for query, subject, found in zip(self._queries, self._subjects, results, strict=True):
+            if isinstance(found, CompileError):
+                basis = self._module if stored.can_store(found) else None
+                image = b""
+            else:
+                basis, image = found, found.image
+            described = self._describe_headers(request, basis, subject) if basis else None
+            if basis and described:
+                facts = {
+                    "question": keys.words_of(query),
+                    "gpus": gpus.served_by(built, image or module_image),
+                    "headers": described, "repeatable": _is_repeatable(basis),
+                    "answer": stored.to_json(found), **stored.circumstances(request)}
+                self.spool.add(keys.of_query(digest, query), Record(facts, image))
+
+    def _describe_headers(self, request: Request, built: Artifact, subject: str
+                          ) -> dict[str, object] | None:
+        read = built.dependencies
+        if read is None:
+            if not headers.can_read_files(request):
+                return headers.describe(request, [])
+            self.spool.report("error", f"{subject} cannot be recorded, because the headers that "
+                              "it read are not known. Options such as -MD hide them.")
+            return None
+
+        in_key = {keys.library_path(name, request)
+                  for name in [*request.libraries, *request.options.libraries]}
+        in_key.update(given.path for given in self._request.inputs)
+        described = headers.describe(request, [
+            path for path in read.paths()
+            if path not in in_key and not headers.is_toolkit_library(path)])
+        if edit := _edit_since_the_compile(read):
+            self.spool.report("error", f"{subject} cannot be recorded, because {edit}.")
+            return None
+        return described

@@ -1,0 +1,60 @@
+"""The folder through which the processes of a recorded program report to the ``bundle`` command.
+
+Each record is a file at once, so that it does not matter how a process ends.
+"""
+from __future__ import annotations
+
+import json
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from pycuda._jit.base.arch import parse_arch
+from pycuda._jit.bundles import keys
+from pycuda._jit.bundles.archive import Record
+
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator, Sequence
+
+    from pycuda._jit.base.arch import Arch
+
+Severity = Literal["warning", "error"]
+
+
+def identity(record: Record) -> str:
+    """Return what a record has in common with another of its key that it replaces."""
+    return keys.digest_of_json(
+        {name: value for name, value in record.facts.items() if name != "answer"})
+
+
+class Spool:
+    def __init__(self, folder: str) -> None:
+        self._folder = Path(folder)
+
+    def _write(self, name: str, content: bytes) -> None:
+        temporary = self._folder / f"{os.urandom(8).hex()}.tmp"
+        temporary.write_bytes(content)
+        temporary.replace(self._folder / name)
+
+    def set_archs(self, archs: Sequence[Arch]) -> None:
+        self._write("archs", " ".join(map(str, archs)).encode())
+
+    def archs(self) -> list[Arch]:
+        names = (self._folder / "archs").read_text(encoding="ascii").split()
+        return [arch for arch in map(parse_arch, names) if arch]
+
+    def add(self, key: str, record: Record) -> None:
+        self._write(f"{key}-{identity(record)}.record",
+                    json.dumps(record.facts).encode() + b"\n" + record.data)
+
+    def records(self) -> Iterator[tuple[str, Record]]:
+        for path in sorted(self._folder.glob("*.record")):
+            facts, _, data = path.read_bytes().partition(b"\n")
+            yield path.name.partition("-")[0], Record(json.loads(facts), data)
+
+    def report(self, severity: Severity, message: str) -> None:
+        self._write(f"{keys.digest_of_json(message)}.{severity}", json.dumps(message).encode())
+
+    def reports(self, severity: Severity) -> list[str]:
+        return sorted(json.loads(path.read_bytes()) for path in self._folder.glob(f"*.{severity}"))

@@ -1,0 +1,184 @@
+"""A loaded module: its image, and the instances that were compiled for it on demand."""
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING, NamedTuple
+
+from pycuda._errors import CompileError, Error, InputError
+from pycuda._jit.base import log
+from pycuda._jit.build.compile_step import UnknownNameError
+from pycuda._jit.cxx import demangle, names
+from pycuda._jit.module.load import load
+from pycuda._jit.module.lookup import Index
+from pycuda._jit.module.program import Program, found_no_compiler
+
+
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Mapping, Sequence
+
+    from pycuda._jit.base.arch import Gpu
+    from pycuda._jit.base.driver import Connection, Module
+    from pycuda._jit.base.kinds import SymbolKind
+    from pycuda._jit.build.artifact import Artifact
+    from pycuda._jit.build.request import Request
+    from pycuda._jit.cxx.catalog import Named
+    from pycuda._jit.module.lookup import Match
+    from pycuda._jit.queries.kinds import Result
+
+
+class Location(NamedTuple):
+    """Where a kernel or a variable is."""
+
+    module: Module
+    symbol: str
+    image: bytes  # that the module was loaded from
+
+
+class LoadedModule:
+    """Loads the *artifact*. *request*, if it has a source, is what instances are compiled from.
+
+    The context of the *connection* has to be current. Afterwards, any thread may look names up.
+    """
+
+    def __init__(self, connection: Connection, gpu: Gpu | None, artifact: Artifact,
+                 request: Request | None) -> None:
+        self.connection, self.gpu, self.artifact = connection, gpu, artifact
+        self.program = None
+        if request and request.sources:
+            self.program = Program(request, artifact, connection)
+        self.module = load(connection.driver, artifact.image, gpu)
+        self.index = Index(artifact.names, artifact.symbols, has_source=self.program is not None)
+        self._found: dict[tuple[str, SymbolKind], Location] = {}
+        self._instances: dict[str, Location] = {}  # by demangled name
+        self._images: dict[bytes, Module] = {}
+
+    def check_unique(self, symbol: str) -> None:
+        """Refuse a symbol that several units have, of which the driver would pick any."""
+        if symbol in self.index.repeated_symbols:
+            raise self._error(
+                f"{demangle.readable(symbol)!r} fits several units, in each of which it is static. "
+                "Give them different names.")
+
+    def find(self, name: str, kind: SymbolKind) -> Location:
+        """Return the place of the C++ *name*, or raise ``LogicError``."""
+        if (name, kind) not in self._found and (errors := self.prefetch([name], kind)):
+            raise errors.pop(name)
+        found = self._found[name, kind]
+        self.check_unique(found.symbol)
+        return found
+
+    def prefetch(self, wanted: Iterable[str], kind: SymbolKind) -> dict[str, Exception]:
+        """Look all names up, compiling what is missing in parallel. Return those that fail."""
+        errors: dict[str, Exception] = {}
+        matches = {}
+        for name in wanted:
+            if len(name) > names.MAX_LENGTH:
+                errors[name] = self._error(f"a name has at most {names.MAX_LENGTH} characters.")
+            elif (name, kind) not in self._found:
+                matches[name] = self.index.find(name, kind)
+
+        results = self._ask_compiler(matches, kind)
+        for name, match in matches.items():
+            try:
+                self._found[name, kind] = self._locate(name, kind, match.fits, results.get(name))
+            except Error as error:
+                errors[name] = error.with_traceback(None)
+        return errors
+
+    def _ask_compiler(self, matches: Mapping[str, Match], kind: SymbolKind
+                      ) -> dict[str, Result]:
+        """Run the queries of the *matches*, and get code for a symbol that is not here."""
+        if not self.program:
+            return {}
+        results: dict[str, Result] = {}
+        to_resolve: list[str] = []
+        to_compile: list[str] = []
+        for name, match in matches.items():
+            if match.query:
+                try:
+                    names.check_expression(name)
+                except InputError as error:
+                    results[name] = UnknownNameError(error.msg)
+                else:
+                    (to_resolve if match.query == "symbol" else to_compile).append(name)
+
+        if to_resolve:
+            found = self.program.symbols(to_resolve)
+            for name, result in zip(to_resolve, found, strict=True):
+                if matches[name].is_optional and found_no_compiler(result):
+                    continue
+                results[name] = result
+                if kind == "kernel" and self._needs_code(name, result):
+                    to_compile.append(name)
+        if to_compile:
+            found = self.program.instances(to_compile)
+            results.update(zip(to_compile, found, strict=True))
+        return results
+
+    def _needs_code(self, name: str, resolved: Result) -> bool:
+        if isinstance(resolved, CompileError):  # any other may be due to how it was asked
+            return not isinstance(resolved, UnknownNameError | InputError)
+        return not self._already_loaded(resolved.symbols.get(name, ""), "kernel")
+
+    def _in_image(self, entry: Named) -> Location:
+        return Location(self.module, entry.symbol, self.artifact.image)
+
+    def _already_loaded(self, symbol: str, kind: SymbolKind) -> Location | None:
+        """A static symbol differs from one compile to the next, so its demangled name counts."""
+        readable = demangle.readable(symbol)
+        entries = self.index.with_signature(readable, kind)
+        if len(entries) > 1 and symbol not in self.index.repeated_symbols:
+            raise self._error(self.index.failure(readable, kind, entries))
+        if entries:
+            return self._in_image(entries[0])
+        return self._instances.get(readable) if kind == "kernel" else None
+
+    def _locate(self, name: str, kind: SymbolKind, fits: Sequence[Named],
+                result: Result | None) -> Location:
+        """Go by the compiler's *result*, or if it has none for this name, by the *fits*."""
+        if isinstance(result, CompileError):
+            if not (fits and isinstance(result, UnknownNameError | InputError)):
+                raise self._not_compiled(name, kind, result) from result
+        elif result is not None:
+            symbol = result.symbols.get(name, "")
+            return self._already_loaded(symbol, kind) or self._add_instance(name, kind, result)
+        if len(fits) != 1:
+            raise self._error(self.index.failure(name, kind, fits))
+        return self._in_image(fits[0])
+
+    def _not_compiled(self, name: str, kind: SymbolKind, error: CompileError) -> Exception:
+        if isinstance(error, UnknownNameError):
+            return self._error(
+                f"no {kind} is named {name!r}: {error}{self.index.candidates(name, kind)}")
+        if isinstance(error, InputError):
+            return self._error(f"{name} cannot be compiled on demand: {error}")
+        reason = re.search(r"(?m)^.*\b(error|fatal)\b.*", error.stdout + error.stderr)
+        return self._error(f"{name} does not compile: {reason[0] if reason else ''}\n{error}")
+
+    def _add_instance(self, name: str, kind: SymbolKind, built: Artifact) -> Location:
+        symbol = built.symbols.get(name, "")
+        if kind != "kernel":
+            raise self._error(
+                f"no {kind} is named {name!r}: put it in name_expressions, and if it is "
+                "__managed__, ask for it by its demangled name."
+                + self.index.candidates(name, kind))
+        if not any(entry.symbol == symbol and entry.kind == kind for entry in built.names or []):
+            raise self._error(f"no kernel is named {name!r}: it is not a __global__ function.")
+        if variables := built.facts.get(name):
+            raise self._error(
+                f"{name} cannot be compiled on demand: it would work on a second copy of the "
+                f"module's {', '.join(variables)}. Pass name_expressions=[{name!r}] when you "
+                "create the module.")
+
+        # Of threads that race to here, all get the first one's module.
+        if built.image not in self._images:
+            if built.log != self.artifact.log:
+                log.replay(built.log)
+            with self.connection.activated():
+                self._images.setdefault(
+                    built.image, load(self.connection.driver, built.image, self.gpu))
+        return self._instances.setdefault(
+            demangle.readable(symbol), Location(self._images[built.image], symbol, built.image))
+
+    def _error(self, message: str) -> Exception:
+        return self.connection.driver.LogicError(message)

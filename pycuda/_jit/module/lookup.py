@@ -1,0 +1,184 @@
+"""Finds a C++ name among the kernels and variables of an image. It needs no GPU and no compiler."""
+from __future__ import annotations
+
+import re
+from collections import Counter, defaultdict
+from functools import cached_property
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from pycuda._jit.cxx import catalog, demangle, names, spelling
+
+
+if TYPE_CHECKING:
+    from collections.abc import Mapping, Sequence
+
+    from pycuda._jit.base.kinds import SymbolKind
+    from pycuda._jit.cxx.catalog import Named
+
+_MOST_LISTED = 40
+_LITERAL_TYPE = (
+    r"(?<=\d)(?<![A-Za-z_]\d)[ul]+(?=[,>])|\((?:(?:un)?signed )?(?:char|short)\)(?=-?\d)")
+_KEYWORDS = {"bool", "char", "short", "int", "long", "float", "double", "signed", "unsigned",
+             "true", "false"}
+
+
+class Match(NamedTuple):
+    """What the image alone says about a name."""
+
+    #: The entries that fit best. Without a *query*, a single one is what it means.
+    fits: list[Named]
+    #: What to ask the compiler first: the name's symbol, if the image may hold that, or its code.
+    query: Literal["symbol", "instance"] | None = None
+    #: The query only confirms a typedef. With no compiler, the fits count, as with no source.
+    is_optional: bool = False
+
+
+class Index:
+    """The *entries* of an image, or None if it is compressed, and its name expressions' symbols."""
+
+    def __init__(self, entries: Sequence[Named] | None, announced: Mapping[str, str],
+                 has_source: bool) -> None:
+        self._is_opaque = entries is None
+        self._entries = entries or []
+        self._announced = announced
+        self._has_source = has_source
+
+    @cached_property
+    def _by_symbol(self) -> dict[str, Named]:
+        return {entry.symbol: entry for entry in self._entries}
+
+    @cached_property
+    def _by_key(self) -> Mapping[str, list[Named]]:
+        found = defaultdict(list)
+        for entry in self._entries:
+            found[entry.key].append(entry)
+        return found
+
+    @cached_property
+    def repeated_symbols(self) -> set[str]:
+        """NVRTC gives the static names of several units one symbol."""
+        if len(self._by_symbol) == len(self._entries):
+            return set()
+        counts = Counter(entry.symbol for entry in self._entries)
+        return {symbol for symbol, count in counts.items() if count > 1}
+
+    def _with_key(self, name: str, kind: SymbolKind) -> list[Named]:
+        return [entry for entry in self._by_key.get(catalog.search_key(name), [])
+                if entry.kind == kind]
+
+    def with_signature(self, readable: str, kind: SymbolKind) -> list[Named]:
+        """Return the entries whose demangled name is *readable*."""
+        return [entry for entry in self._with_key(readable, kind) if entry.readable == readable]
+
+    def find(self, name: str, kind: SymbolKind) -> Match:
+        """Look up a symbol, a name expression, a key of ``list_kernels``, or any C++ name."""
+        exact = self._by_symbol.get(self._announced.get(name, name))
+        if not exact and kind == "kernel":
+            same = catalog.kernels(self._with_key(name.partition(" #")[0], kind))
+            exact = self._by_symbol.get(same.get(name, ""))
+        if exact and exact.kind == kind:
+            return Match([exact])
+
+        fits = []
+        if self._entries:  # a module of templates alone has none
+            candidates = self._with_key(spelling.canonical(names.bare(name))[0], kind)
+            fits = matches(name, candidates, trust_c_linkage=not self._has_source)
+        if not self._has_source or not re.search(r"[<(]|::", name):
+            return Match(fits)
+
+        # The compiler has the last word on typedefs, default arguments and missing instances,
+        # and on what a template's name without its namespace or its literals' types means.
+        if fits and ("<" not in name or _is_spelled_out(name, fits[0])):
+            if any(_rests_on_a_typedef(name, entry) for entry in fits):
+                return Match(fits, "symbol", is_optional=True)
+            return Match(fits)
+        if fits or kind != "kernel" or self._may_have_another_spelling(name):
+            return Match(fits, "symbol")
+        return Match(fits, "instance")
+
+    def _may_have_another_spelling(self, name: str) -> bool:
+        """Guess whether the image holds the kernel *name*. A wrong guess costs only time."""
+        identifier, is_template, arguments = names.unqualified(name).partition("<")
+        if not is_template:
+            return True
+        siblings = [entry.readable for entry in self._entries
+                    if entry.key.partition(" ")[0] == identifier.strip()]
+        if not siblings:
+            return False
+        theirs = names.unqualified(siblings[0]).partition("<")[2]
+        if arguments.count(",") != theirs.count(","):  # default arguments
+            return True
+        if re.search(r"[^\w\s,<>:-]|\b0\w|\w\s*-|<<", arguments):  # an expression
+            return True
+        words = set(re.findall(r"\b[^\W\d]\w*", arguments)) - _KEYWORDS
+        known = " ".join(siblings)
+        return any(word not in known for word in words)  # a typedef or a constant
+
+    def failure(self, name: str, kind: SymbolKind, fits: Sequence[Named]) -> str:
+        """Say why *name*, which has none or several *fits*, is not found."""
+        if fits:
+            return (f"{name!r} fits several {kind}s. Add its namespace or its parameter types, or "
+                    f"use its symbol.{_listed(name, fits)}")
+        if self._is_opaque:
+            advice = "The image is compressed, so only exact symbols are known."
+        elif "<" in name:
+            advice = "Only the instances in the image are known, by their demangled names."
+        else:
+            advice = f"If it is a template, give its arguments, as in '{name}<...>'."
+        return (f"no {kind} is named {name!r} (named symbol not found). {advice}"
+                + self.candidates(name, kind))
+
+    def candidates(self, name: str, kind: SymbolKind) -> str:
+        """Return the lines of an error that list what there is, the most like *name* first."""
+        return _listed(name, [entry for entry in self._entries if entry.kind == kind])
+
+
+def matches(wanted: str, entries: Sequence[Named], trust_c_linkage: bool = False) -> list[Named]:
+    """Return the *entries* that fit best: as written, else apart from namespace and literal type.
+
+    A symbol with C linkage shows neither namespace nor parameters. With *trust_c_linkage*, it
+    fits whatever they are.
+    """
+    wanted = names.bare(wanted)
+    name, parameters = spelling.canonical(wanted)
+    suffixes = () if wanted.startswith("::") else (f"::{name}",)
+
+    def rank(entry: Named) -> int | None:
+        own, own_parameters = spelling.canonical(entry.readable)
+        untyped = re.sub(_LITERAL_TYPE, "", own)
+        ways = [own == name, untyped == name, own.endswith(suffixes), untyped.endswith(suffixes)]
+        if any(ways) and parameters in (None, own_parameters):
+            return ways.index(True)
+        if trust_c_linkage and entry.kind == "kernel" and entry.symbol == name.rpartition("::")[2]:
+            return len(ways)
+        return None
+
+    ranks = [rank(entry) for entry in entries]
+    best = min((found for found in ranks if found is not None), default=-1)
+    return [entry for entry, found in zip(entries, ranks, strict=True) if found == best]
+
+
+def _is_spelled_out(wanted: str, found: Named) -> bool:
+    """Whether *wanted* has the namespace and the template arguments of *found*, as they are."""
+    return spelling.canonical(names.bare(wanted))[0] == spelling.canonical(found.readable)[0]
+
+
+def _rests_on_a_typedef(wanted: str, found: Named) -> bool:
+    """Whether *wanted* fits *found* only if a word such as ``int64_t`` has its usual meaning."""
+    name, parameters = demangle.split_parameters(found.readable)
+    compared = f"{name}({parameters})" if wanted.rstrip().endswith(")") else name
+    return spelling.assumed_typedefs(wanted) != spelling.assumed_typedefs(compared)
+
+
+def _listed(name: str, entries: Sequence[Named]) -> str:
+    import difflib
+
+    if not entries:
+        return ""
+    ranked = sorted(entries, key=lambda entry: -difflib.SequenceMatcher(
+        None, name, entry.readable).quick_ratio())
+    lines = [entry.readable if entry.symbol == entry.readable
+             else f"{entry.readable}  [{entry.symbol}]" for entry in ranked[:_MOST_LISTED]]
+    if len(ranked) > _MOST_LISTED:
+        lines.append("...")
+    return "\nCandidates:" + "".join(f"\n  {line}" for line in lines)

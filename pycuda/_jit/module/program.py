@@ -1,0 +1,103 @@
+"""Builds a request, and runs queries about the result, through the bundles in effect."""
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING, NamedTuple
+
+from pycuda._errors import CompileError
+from pycuda._jit.build import image
+from pycuda._jit.bundles import active
+from pycuda._jit.cxx import lexer, parameter_types
+from pycuda._jit.queries.deduction import Choice
+from pycuda._jit.queries.kinds import Declarations, Deduction, Image, Instance, MangledName
+from pycuda._jit.queries.signatures import Declaration
+
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from pycuda._jit.base.driver import Connection
+    from pycuda._jit.build.artifact import Artifact
+    from pycuda._jit.build.request import Request
+    from pycuda._jit.cxx.probes import Argument
+    from pycuda._jit.queries.kinds import Query, Result
+
+
+def build(request: Request, connection: Connection | None = None) -> Artifact:
+    """Return the image for *request*. With a *connection*, the driver's linker may serve."""
+    artifact = image.as_given(request)
+    if artifact is None:
+        linked = request if request.sources else request._replace(link=True)
+        artifact = _checked(*active.run(linked, [Image()], None, connection))
+    return image.finish_for_driver(artifact, request, connection)
+
+
+def _checked(result: Result) -> Artifact:
+    if isinstance(result, CompileError):
+        raise result
+    return result
+
+
+def found_no_compiler(result: Result) -> bool:
+    """Whether *result* says that no bundle has the query, and no compiler is installed.
+
+    A query that an earlier release did not make has to allow for this, so that the bundles of that
+    release keep working.
+    """
+    return isinstance(result, OSError)
+
+
+class Program(NamedTuple):
+    """A *request* that has sources, and the *artifact* that it gave. It needs no GPU."""
+
+    request: Request
+    artifact: Artifact
+    connection: Connection | None = None
+
+    def run(self, queries: Sequence[Query]) -> list[Result]:
+        """Return the result of each query, or the error in its place."""
+        return active.run(self.request, queries, self.artifact, self.connection)
+
+    def result(self, query: Query) -> Artifact:
+        """Return the result of one query, or raise its error."""
+        return _checked(*self.run([query]))
+
+    def symbols(self, names: Sequence[str]) -> list[Result]:
+        """Return for each name an artifact with its symbol, and with no code."""
+        return self.run([MangledName(name) for name in names])
+
+    def instances(self, names: Sequence[str]) -> list[Result]:
+        """Return for each name an image that holds it, and that the driver takes.
+
+        Its ``facts`` have, under that name, the writable variables that the instance uses.
+        """
+        return [self._finished(found) for found in self.run([Instance(name) for name in names])]
+
+    def _finished(self, result: Result) -> Result:
+        try:
+            return image.finish_for_driver(_checked(result), self.request, self.connection)
+        except CompileError as error:
+            return error
+
+    def declarations(self, name: str, kernel: str = "") -> list[Declaration]:
+        """Return the result of :class:`Declarations`."""
+        try:
+            result = self.result(Declarations(name, kernel))
+        except CompileError as error:
+            if found_no_compiler(error) and _lacks_only_pointees(kernel):
+                return []
+            raise
+        return [Declaration(qualified, facts[0], *map(lexer.split_list, facts[1:]))
+                for qualified, facts in result.facts.items()]
+
+    def deduce(self, name: str, arguments: Sequence[Argument], scalars_first: bool = False
+               ) -> Choice:
+        """Return the result of :class:`Deduction`."""
+        return Choice(*self.result(Deduction(name, tuple(arguments), scalars_first)).facts[name])
+
+
+def _lacks_only_pointees(kernel: str) -> bool:
+    """Whether the demangled *kernel* shows all its types, but for ones like ``typename C::T *``."""
+    unknown = [text for text in parameter_types.split(kernel) or ()
+               if not parameter_types.is_certain(text)]
+    return bool(unknown) and all(re.fullmatch(r"typename .*\*", text) for text in unknown)

@@ -1,0 +1,51 @@
+"""Compiles a module's sources with a probe after them, and reads the answer from the PTX."""
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING
+
+from pycuda._jit.base.log import source_errors
+from pycuda._jit.binary.image import ptx_statements
+from pycuda._jit.build.compile_step import compile_unit, query_job
+from pycuda._jit.compilers.source import text_of
+from pycuda._jit.cxx import names, probes, scopes
+
+
+if TYPE_CHECKING:
+    from pycuda._errors import CompileError
+    from pycuda._jit.build.context import BuildContext
+    from pycuda._jit.build.inputs import Input
+
+
+def sources_for(context: BuildContext, name: str) -> list[tuple[Input, list[str]]]:
+    """Return each source with the namespaces that mention *name*, those with a mention first."""
+    found = []
+    for given in context.request.sources:
+        texts = [text_of(query_job(context, given)), *dict(context.request.headers).values()]
+        found.append((given, [qualifier for text in texts
+                              for qualifier in scopes.qualifiers(names.identifier(name), text)]))
+    return sorted(found, key=lambda pair: not pair[1])
+
+
+def ptx_with(context: BuildContext, given: Input, probe: str) -> str:
+    job = query_job(context, given, epilogue=probe)
+    job = job._replace(options=job.options._replace(relocatable=True), symbols_only=False)
+    return ptx_statements(compile_unit(context, job, given.label).image).decode(errors="replace")
+
+
+def kernels_in(ptx: str) -> set[str]:
+    return set(re.findall(r"\.entry\s+([\w$]+)", ptx))
+
+
+def referred_to(ptx: str) -> list[str]:
+    """Return the symbols of the kernels that the functions of a probe refer to."""
+    found = set()
+    for function in re.split(r"\.(?:entry|func)\b", ptx):
+        head, _, body = function.partition("{")
+        if names.PROBE_PREFIX in head and ";" not in head:
+            found.update(re.findall(r"\bmov\.\w+\s+%\w+,\s*([\w$]+)", body))
+    return sorted(found & kernels_in(ptx))
+
+
+def blames_probe(error: CompileError) -> bool:
+    return any(file == probes.FILE for file, _, _ in source_errors(error.stdout + error.stderr))

@@ -1,0 +1,89 @@
+"""Works out the results of queries, with the compilers and behind the cache."""
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from pycuda._errors import CompileError, InputError
+from pycuda._jit.build import naming
+from pycuda._jit.build.compile_step import query_job
+from pycuda._jit.build.context import prepare
+from pycuda._jit.build.fallbacks import with_fallbacks
+from pycuda._jit.build.image import run_plan
+from pycuda._jit.cache import keys
+from pycuda._jit.queries import deduction, instances, signatures
+from pycuda._jit.queries.kinds import Declarations, Deduction, Instance, MangledName
+
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from pycuda._jit.base.driver import Connection
+    from pycuda._jit.build.artifact import Artifact
+    from pycuda._jit.build.context import BuildContext
+    from pycuda._jit.build.request import Request
+    from pycuda._jit.queries.kinds import Query, Result
+
+
+def run(request: Request, queries: Sequence[Query], module: Artifact | None = None,
+        connection: Connection | None = None) -> list[Result]:
+    """Return the result of each of the *queries*.
+
+    *module* is the image that *request* gave, or None if that image is what is asked for. With a
+    *connection*, the driver's linker may serve.
+    """
+    try:
+        if module is None:
+            return [with_fallbacks(run_plan, prepare(request, connection))]
+        return _about_module(request, queries, module, connection)
+    except CompileError as error:
+        return [error for _ in queries]
+
+
+def _about_module(request: Request, queries: Sequence[Query], module: Artifact,
+                  connection: Connection | None) -> list[Result]:
+    """The sources are compiled again, so refuse unless they are certainly unchanged."""
+    files = module.dependencies
+    if files is None or files.uncacheable:
+        reason = files.uncacheable if files else "the compiler did not list its headers"
+        raise InputError(f"what the module was built from cannot be tracked, because {reason}. So "
+                         "the result might not match it. Put the name in name_expressions.")
+    try:
+        context = prepare(request._replace(name_expressions=(), wrap=module.wrapped), connection)
+        context = context._replace(announced=naming.announced_in(module, len(request.sources)))
+        return _results(context, queries, module)
+    except FileNotFoundError as error:
+        raise InputError(str(error)) from None
+    finally:  # checking last also covers an edit while the compiler ran
+        if changed := files.changed():
+            raise InputError(f"{changed} has changed since the module was built, so the result "
+                             "would not match it. Build the module again.")
+
+
+def _results(context: BuildContext, queries: Sequence[Query], module: Artifact) -> list[Result]:
+    """Queries for names are compiled in batches, and the others one by one."""
+    found: dict[Query, Result] = {}
+    for kind in (MangledName, Instance):
+        if names := [query.name for query in queries if isinstance(query, kind)]:
+            results = instances.for_each(kind, context, module, names)
+            found.update(zip(map(kind, names), results, strict=True))
+    for query in queries:
+        if query not in found:
+            found[query] = _cached(context, query, module)
+    return [found[query] for query in queries]
+
+
+def _cached(context: BuildContext, query: Query, module: Artifact) -> Artifact:
+    """A result holds as long as the module's files do, unless one has changed meanwhile."""
+    def compute() -> Artifact:
+        if isinstance(query, Declarations):
+            result = signatures.declarations(context, module, query)
+        else:
+            assert isinstance(query, Deduction)
+            result = deduction.deduce(context, module, query)
+        files = module.dependencies
+        return result._replace(dependencies=None if files is None or files.changed() else files)
+
+    assert context.compiler
+    jobs = [query_job(context, given) for given in context.request.sources]
+    known = sorted(entry.readable for entry in module.names or [])
+    return context.cached(keys.key(repr(query), jobs, known, context.compiler.key()), compute)

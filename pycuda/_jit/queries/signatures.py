@@ -1,0 +1,74 @@
+"""Asks the compiler what a kernel's name declares."""
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
+
+from pycuda._errors import CompileError
+from pycuda._jit.build.artifact import Artifact
+from pycuda._jit.build.compile_step import query_job
+from pycuda._jit.cxx import demangle, names, probes, scopes
+from pycuda._jit.queries import probing
+from pycuda._jit.queries.constants import texts_of
+
+
+if TYPE_CHECKING:
+
+    from pycuda._jit.build.context import BuildContext
+    from pycuda._jit.build.inputs import Input
+    from pycuda._jit.queries.kinds import Declarations
+
+
+class Declaration(NamedTuple):
+    """What a name stands for. A template or overloads have no *symbol*, and no types."""
+
+    name: str  # with its namespace
+    symbol: str = ""  # which differs from one compile to the next if it is static
+    declared: tuple[str, ...] = ()  # the types of the parameters
+    stored: tuple[str, ...] = ()  # the same, with each enum's underlying type
+
+    @property
+    def kernel(self) -> str:
+        return demangle.readable(self.symbol)
+
+
+def _qualifiers_in_headers(context: BuildContext, module: Artifact, name: str) -> list[str]:
+    """Return the namespaces that mention *name* in the user's files that the *module* includes."""
+    own, _ = texts_of(context, query_job(context, context.request.sources[0]), module)
+    return [each for text in own for each in scopes.qualifiers(names.identifier(name), text)]
+
+
+def declarations(context: BuildContext, module: Artifact, query: Declarations) -> Artifact:
+    """Return the fields of a :class:`Declaration` for each qualified name, as ``facts``."""
+    name, kernel = query.name, query.kernel
+    sources = probing.sources_for(context, name)
+    mentioned = [each for _, mentions in sources for each in mentions]
+    qualifiers = dict.fromkeys(["", *(mentioned or _qualifiers_in_headers(context, module, name))])
+    facts: dict[str, list[str]] = {}
+    for qualifier in [""] if names.bare(name).startswith("::") else qualifiers:
+        qualified = qualifier + names.bare(name)
+        for given, _ in sources:
+            found = _declaration(context, given, qualified)
+            if found and kernel in ("", demangle.readable(found[0])):
+                facts[qualified] = found
+                break
+        if facts and (kernel or not qualifier):
+            break
+    return Artifact(facts=facts)
+
+
+def _declaration(context: BuildContext, given: Input, name: str) -> list[str] | None:
+    """Return the fields of a :class:`Declaration`, or None if the source cannot name it."""
+    try:
+        kernels = probing.referred_to(probing.ptx_with(context, given, probes.declaration(name)))
+    except CompileError as error:
+        if probing.blames_probe(error):
+            return None
+        if "=<>" in error.stdout + error.stderr:  # only a call can fill the empty parameter pack
+            return [""]
+        raise
+    if not kernels:
+        return [""]
+    types = {names.identifier(each): demangle.split_parameters(each)[1] or ""
+             for each in map(demangle.readable, kernels)}
+    own = [each for each in kernels if names.PROBE_PREFIX not in each]
+    return [own[0], types[probes.DECLARED], types[probes.STORED]] if own else None
