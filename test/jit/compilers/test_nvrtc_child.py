@@ -12,7 +12,6 @@ from pycuda._jit.build.context import prepare
 from pycuda._jit.build.request import make_request
 from pycuda._jit.compilers.interface import Job, Mode
 from pycuda._jit.compilers.nvrtc import child
-from pycuda._jit.compilers.nvrtc.call import Call
 from pycuda.compiler import CompileError
 
 
@@ -77,14 +76,12 @@ def test_without_an_interpreter(compiler, results, monkeypatch, executable):
     ("#include <tuple>", '#include "small.h"\n#include <cmath>', False),
     ("#include <math.h>", "#include <tuple>", False)])
 def test_only_a_second_large_source_gets_a_child(monkeypatch, tmp_path, running, text, in_child):
-    def call_of(text):
-        return Call(None, {}, job_of(text, f"-I{tmp_path}"), Mode(), None, text, (), None)
-
+    job = job_of("", f"-I{tmp_path}")
     (tmp_path / "small.h").write_text('#include "small.h"\n#include <stdint.h>')
     (tmp_path / "large.h").write_text("#include <cuda/std/atomic>")
-    monkeypatch.setattr(child, "_running", {0: call_of(running)} if running else {})
-    with child.placed(call_of(text)) as placed:
-        assert placed.in_child == in_child
+    monkeypatch.setattr(child, "_running", {0: (job, running)} if running else {})
+    with child.placed(job, text) as placed:
+        assert placed == in_child
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")

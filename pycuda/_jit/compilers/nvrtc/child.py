@@ -15,7 +15,6 @@ from typing import TYPE_CHECKING, Any
 
 from pycuda._jit.base import process
 from pycuda._jit.base.files import read_file, scratch, write_file
-from pycuda._jit.compilers.nvrtc.implicit import CXX_NAMES
 from pycuda._jit.compilers.nvrtc.options import user_dirs
 from pycuda._jit.toolkit import libnvrtc
 
@@ -23,7 +22,7 @@ from pycuda._jit.toolkit import libnvrtc
 if TYPE_CHECKING:
     from collections.abc import Generator, Mapping
 
-    from pycuda._jit.compilers.nvrtc.call import Call
+    from pycuda._jit.compilers.interface import Job
 
 # These take about a second to parse, and a child takes a tenth of that to start. A name with no
 # extension is a header of the C++ library, unless it is the C++ form of a C header.
@@ -31,7 +30,7 @@ _LARGE_LIBRARY = r"(cub|cuda|thrust|cute|cutlass)/|cooperative_groups|(?!c)\w+$|
 _MANY_HEADERS = 50
 
 _lock = threading.Lock()
-_running: dict[int, Call] = {}  # in this process, by thread
+_running: dict[int, tuple[Job, str]] = {}  # each job in this process and its text, by thread
 _forked_during_compile = False
 
 
@@ -47,26 +46,25 @@ if sys.platform != "win32":
 
 
 @contextlib.contextmanager
-def placed(call: Call) -> Generator[Call]:
-    """Yield *call*, with ``in_child`` set if it is to run in a child. Run it inside this block."""
+def placed(job: Job, text: str) -> Generator[bool]:
+    """Yield whether the job's *text* is to be compiled in a child. Compile it inside this block."""
     try:
         with _lock:
             others = _running.values()
             in_child = _forked_during_compile or (
-                bool(others) and _is_large(call) and any(map(_is_large, others)))
+                bool(others) and _is_large(job, text) and any(_is_large(*each) for each in others))
             if not in_child:
-                _running[threading.get_ident()] = call
-        yield call._replace(in_child=in_child)
+                _running[threading.get_ident()] = job, text
+        yield in_child
     finally:
         with _lock:
             _running.pop(threading.get_ident(), None)
 
 
-def _is_large(call: Call) -> bool:
+def _is_large(job: Job, text: str) -> bool:
     """Guess whether the source includes a large library, also through headers of the user's."""
-    job = call.job
-    waiting = _included_by(call.text).union(
-        job.options.values("-include"), *(_included_by(text) for _, text in job.headers))
+    waiting = _included_by(text).union(
+        job.options.values("-include"), *(_included_by(header) for _, header in job.headers))
     seen: set[str] = set()
     while waiting:
         name = waiting.pop()
@@ -76,7 +74,7 @@ def _is_large(call: Call) -> bool:
         for folder in user_dirs(job):
             with contextlib.suppress(OSError, ValueError):
                 waiting |= _included_by(read_file(folder, name).decode("latin-1")) - seen
-    return call.implicit_header == CXX_NAMES
+    return False
 
 
 def _included_by(text: str) -> set[str]:

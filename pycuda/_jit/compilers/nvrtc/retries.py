@@ -65,7 +65,8 @@ def _first_call(toolkit: Toolkit, settings: Settings, job: Job, mode: Mode) -> C
 
 
 def _run(call: Call) -> Outcome:
-    with child.placed(call) as placed:
+    with child.placed(call.job, call.text) as in_child:
+        placed = call._replace(in_child=in_child)
         if outcome := pch.try_run(placed):
             return outcome
         return run(placed)
