@@ -3,13 +3,10 @@ from __future__ import annotations
 
 import functools
 import re
-import sys
 from typing import TYPE_CHECKING
 
-from pycuda._jit.base import process
-from pycuda._jit.base.files import read_file, scratch, write_file
 from pycuda._jit.linkers.interface import Linked, Linker, math_settings
-from pycuda._jit.toolkit import libnvjitlink
+from pycuda._jit.toolkit import child, libnvjitlink
 
 
 if TYPE_CHECKING:
@@ -58,30 +55,14 @@ def _run(path: str, version: Version, job: LinkJob) -> Linked:
 
 def _link(path: str, options: list[str], job: LinkJob) -> Linked:
     files = {name: code.data for name, code in zip(job.file_names(), job.inputs, strict=True)}
-    script = _script_command()
     # The library can crash on damaged input and after a failed LTO link, and some releases report
     # duplicate definitions only on stderr. A process of its own contains all three.
-    if script and (job.lto or not job.trusted):
-        image, log = _link_in_child([*script, path], options, files, job)
+    if job.lto or not job.trusted:
+        result, printed = child.call(libnvjitlink.link, (path, options, files), job.environment)
+        image, log = result or (None, "")
+        log = printed + log
     else:
         image, log = libnvjitlink.link(path, options, files)
     if "Multiple definition" in log:  # which does not make the library fail
         image = None
     return Linked(image, log, ["nvJitLink", *options])
-
-
-def _script_command() -> list[str] | None:
-    """Return what starts libnvjitlink as a script, or None where there is no interpreter."""
-    if getattr(sys, "frozen", False):  # sys.executable is the program itself
-        return getattr(sys, "_pycuda_nvjitlink_command", None)  # from our PyInstaller hook
-    return [sys.executable, "-I", "-S", libnvjitlink.__file__] if sys.executable else None
-
-
-def _link_in_child(command: list[str], options: list[str], files: dict[str, bytes], job: LinkJob
-                   ) -> tuple[bytes | None, str]:
-    with scratch(job.keep) as folder:
-        for name, data in files.items():
-            write_file(folder, name, data)
-        status, stdout, stderr = process.run(
-            [*command, "linked.cubin", *options, *files], folder, job.environment)
-        return None if status else read_file(folder, "linked.cubin"), stderr + stdout

@@ -1,13 +1,11 @@
 """Calls nvJitLink's C interface.
 
-As a script, which needs only the standard library, it takes the library, the output file, and
-then options and input files.
+It imports only the standard library, so that a child process can use it.
 """
 from __future__ import annotations
 
 import ctypes
 import functools
-import sys
 from typing import TYPE_CHECKING
 
 
@@ -64,19 +62,3 @@ def _get(library: ctypes.CDLL, handle: ctypes.c_void_p, what: str) -> bytes:
     if library[f"nvJitLinkGet{what}"](handle, buffer):
         return b""
     return buffer.raw[:-1]
-
-
-def _main(path: str, output: str, *arguments: str) -> None:
-    files = {}
-    for name in arguments:
-        if not name.startswith("-"):
-            with open(name, "rb") as file:
-                files[name] = file.read()
-    image, log = link(path, [option for option in arguments if option not in files], files)
-    sys.stdout.buffer.write(log.encode())
-    with open(output, "wb") as result:
-        result.write(image or b"")
-
-
-if __name__ == "__main__":
-    _main(*sys.argv[1:])

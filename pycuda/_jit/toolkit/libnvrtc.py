@@ -1,16 +1,13 @@
 """Calls NVRTC's C interface. :mod:`ctypes` releases the GIL, and costs nothing to import.
 
-As a script, which needs only the standard library, it reads a request from one file and writes the
-result to another.
+It imports only the standard library, so that a child process can use it.
 """
 from __future__ import annotations
 
 import ctypes
 import functools
-import marshal
 import os
-import sys
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 
 if TYPE_CHECKING:
@@ -92,13 +89,6 @@ def _encode(text: str) -> bytes:
 load = functools.cache(Library)
 
 
-def _main(request_file: str, result_file: str) -> None:
-    with open(request_file, "rb") as request:
-        working_dir, path, arguments = marshal.load(request)
-    os.chdir(working_dir)  # which debug information records
-    with open(result_file, "wb") as result:
-        marshal.dump(load(path).compile(*arguments), result)
-
-
-if __name__ == "__main__":
-    _main(*sys.argv[1:])
+def compile(path: str, *arguments: Any) -> Result:
+    """Call :meth:`Library.compile` of the library at *path*."""
+    return load(path).compile(*arguments)

@@ -7,15 +7,14 @@ def _pycuda_start() -> None:
     import os
     import sys
 
-    # There is no interpreter to run nvJitLink's child process with, so the program stands in.
-    flag = "--pycuda-nvjitlink"
-    if sys.argv[1:2] == [flag]:
-        import runpy
+    # There is no interpreter to run a child process with, so the program stands in.
+    flag = "--pycuda-child"
+    if sys.argv[1:] == [flag]:
+        from pycuda._jit.toolkit.child_main import main
 
-        del sys.argv[1]
-        runpy.run_module("pycuda._jit.toolkit.libnvjitlink", run_name="__main__")
+        main()
         sys.exit(0)
-    vars(sys)["_pycuda_nvjitlink_command"] = [sys.executable, flag]
+    vars(sys)["_pycuda_child_command"] = [sys.executable, flag]
 
     folder = os.path.join(glob.escape(vars(sys)["_MEIPASS"]), "pycuda", "bundles")
     for path in sorted(glob.glob(os.path.join(folder, "*", "*")), reverse=True):

@@ -7,11 +7,13 @@ import sys
 
 import pytest
 
+from pycuda._jit.base import process
 from pycuda._jit.base.options import parse_options
 from pycuda._jit.build.context import prepare
 from pycuda._jit.build.request import make_request
 from pycuda._jit.compilers.interface import Job, Mode
 from pycuda._jit.compilers.nvrtc import child
+from pycuda._jit.toolkit import child as toolkit_child
 from pycuda.compiler import CompileError
 
 
@@ -30,8 +32,9 @@ def compiler(nvrtc):
 @pytest.fixture
 def results(monkeypatch):
     """What each child gave."""
-    found, original = [], child.compile
-    monkeypatch.setattr(child, "compile", lambda *args: found.append(original(*args)) or found[-1])
+    found, original = [], toolkit_child.call
+    monkeypatch.setattr(toolkit_child, "call",
+                        lambda *args: found.append(original(*args)) or found[-1])
     return found
 
 
@@ -42,7 +45,7 @@ def test_same_result(compiler, results, monkeypatch, tmp_path, options):
     here = compiler.compile(job, Mode(shortcuts=False))
     monkeypatch.setattr(child, "_forked_during_compile", True)
     there = compiler.compile(job, Mode(shortcuts=False))
-    assert len(results) == 1 and results[0]
+    assert len(results) == 1 and results[0][0]
     assert (there.log, there.symbols) == (here.log, here.symbols) and "unused" in here.log
     assert there.dependencies.files == here.dependencies.files
     assert there.data == here.data
@@ -52,8 +55,8 @@ def test_same_result(compiler, results, monkeypatch, tmp_path, options):
 
 
 def test_child_has_the_environment_of_the_request(compiler, monkeypatch):
-    environments, run = [], child.process.run
-    monkeypatch.setattr(child.process, "run",
+    environments, run = [], process.run
+    monkeypatch.setattr(process, "run",
                         lambda *args: environments.append(args[2]) or run(*args))
     monkeypatch.setattr(child, "_forked_during_compile", True)
     monkeypatch.setenv("SET_LATER", "1")
@@ -62,11 +65,10 @@ def test_child_has_the_environment_of_the_request(compiler, monkeypatch):
 
 
 @pytest.mark.parametrize("executable", [None, "/no/such/python", "/usr/bin/blender"])
-def test_without_an_interpreter(compiler, results, monkeypatch, executable):
+def test_without_an_interpreter(compiler, monkeypatch, executable):
     monkeypatch.setattr(child, "_forked_during_compile", True)
     monkeypatch.setattr(sys, "executable", executable)
     assert compiler.compile(job_of("template <int> __global__ void k() {}"), Mode()).data
-    assert results == [None]
 
 
 @pytest.mark.parametrize(("running", "text", "in_child"), [

@@ -144,7 +144,7 @@ def _invoke(call: Call, spelling: Spelling, name: str, more_options: Sequence[st
                  job.output, [names.address_of(expression) for expression in job.expressions],
                  {**headers, **alias})
     result = child.compile(call.environment, path, *arguments) if call.in_child else None
-    data, log, symbols = result or libnvrtc.load(path).compile(*arguments)
+    data, log, symbols = result or libnvrtc.compile(path, *arguments)
     if log:
         log = source.encode(spelling.restore(log)).decode("utf-8", "replace")
         log = log.replace(view, "").replace(_NOWHERE + os.sep, "")

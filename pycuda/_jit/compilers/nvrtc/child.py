@@ -6,17 +6,15 @@ after another, and a fork during a compile leaves that lock held for good.
 from __future__ import annotations
 
 import contextlib
-import marshal
 import os
 import re
 import sys
 import threading
 from typing import TYPE_CHECKING, Any
 
-from pycuda._jit.base import process
-from pycuda._jit.base.files import read_file, scratch, write_file
+from pycuda._jit.base.files import read_file
 from pycuda._jit.compilers.nvrtc.options import user_dirs
-from pycuda._jit.toolkit import libnvrtc
+from pycuda._jit.toolkit import child, libnvrtc
 
 
 if TYPE_CHECKING:
@@ -81,16 +79,8 @@ def _included_by(text: str) -> set[str]:
     return set(re.findall(r'#\s*include\s*[<"]([^>"\n]+)', text))
 
 
-def compile(environment: Mapping[str, str], path: str, *arguments: Any) -> libnvrtc.Result | None:
-    """Call ``Library(path).compile(*arguments)`` in a child. Return None if none gives a result."""
-    # In a frozen or an embedding program, sys.executable is that program.
-    if getattr(sys, "frozen", False) or "python" not in os.path.basename(sys.executable or ""):
-        return None
-    with contextlib.suppress(OSError, EOFError, ValueError), scratch() as folder:
-        request = write_file(folder, "request", marshal.dumps((os.getcwd(), path, arguments)))
-        command = [sys.executable, "-I", "-S", libnvrtc.__file__, request,
-                   os.path.join(folder, "result")]
-        if not process.run(command, folder, environment).status:
-            result: libnvrtc.Result = marshal.loads(read_file(folder, "result"))
-            return result
+def compile(environment: Mapping[str, str], *arguments: Any) -> libnvrtc.Result | None:
+    """Call :func:`libnvrtc.compile` in a child. Return None if that gives no result."""
+    with contextlib.suppress(OSError):  # debug information records the working directory
+        return child.call(libnvrtc.compile, arguments, environment, os.getcwd())[0]
     return None
