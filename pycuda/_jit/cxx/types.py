@@ -1,0 +1,130 @@
+"""C++ types with their layout, as plain values. Sizes, offsets and alignments are in bytes."""
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+#: ``"char"`` and ``"enum"`` stand for integers of either sign. The last four are named as in
+#: ``ml_dtypes``.
+ScalarKind = Literal["bool", "signed", "unsigned", "char", "enum", "float",
+                     "bfloat16", "float8_e4m3fn", "float8_e5m2", "float8_e8m0fnu"]
+
+#: Why a type is not looked into. Only a symbol gives the last three: a ``"class"`` is no enum, a
+#: ``"named"`` type is an enum or a class, and an ``"unknown"`` one may be anything.
+OpaqueKind = Literal["void", "function", "declared", "union", "bit-fields", "virtual",
+                     "class", "named", "unknown"]
+
+POINTER_SIZE = 8
+
+
+@dataclass(frozen=True)
+class Type:
+    """*name* is spelled as by a demangler. Where nothing is known, the size is 0, aligned to 1."""
+
+    name: str
+    size: int
+    alignment: int
+
+
+class Field(NamedTuple):
+    name: str  # empty for an anonymous union
+    offset: int
+    type: Type
+
+
+@dataclass(frozen=True)
+class Scalar(Type):
+    """A number, a ``bool`` or an enum. *is_signed* gives the range of an integer."""
+
+    kind: ScalarKind
+    is_signed: bool
+
+
+@dataclass(frozen=True)
+class Pointer(Type):
+    """A pointer or a reference. Pointers within the *pointee* may point to an opaque type."""
+
+    pointee: Type
+    is_const: bool  # whether the pointee is
+
+
+@dataclass(frozen=True)
+class Array(Type):
+    element: Type
+    length: int
+
+
+@dataclass(frozen=True)
+class Struct(Type):
+    """A class or a vector such as ``float4``. The fields of its bases come first."""
+
+    fields: tuple[Field, ...]
+
+
+@dataclass(frozen=True)
+class Complex(Struct):
+    """The complex type of PyCUDA, CCCL or the standard library, with two fields."""
+
+
+@dataclass(frozen=True)
+class Span(Type):
+    """A ``cuda::std::mdspan``, or a ``span``, which has one extent. Unnamed bytes are padding."""
+
+    pointer: Field
+    extents: tuple[int | Field, ...]  # each is static, or else held in an integer field
+    layout: Literal["right", "left", "stride"]
+    strides: tuple[Field, ...]  # in elements; only the layout "stride" has them
+
+
+@dataclass(frozen=True)
+class Opaque(Type):
+    """A type that is not looked into. Only a union has *members*, which are for its dtype."""
+
+    kind: OpaqueKind
+    members: tuple[Field, ...] = ()
+
+
+class Run(NamedTuple):
+    """*length* values of a scalar, pointer or opaque *type*, with nothing between them."""
+
+    offset: int
+    type: Type
+    length: int
+    name: str  # of the innermost field that holds them
+
+
+def fields_of(whole: Type) -> tuple[Field, ...]:
+    """Return the fields of a struct, or those that a span stores. Other types have none."""
+    if isinstance(whole, Span):
+        stored = [extent for extent in whole.extents if isinstance(extent, Field)]
+        return tuple(sorted([whole.pointer, *stored, *whole.strides], key=lambda each: each.offset))
+    return whole.fields if isinstance(whole, Struct) else ()
+
+
+def flatten(whole: Type, offset: int = 0, name: str = "") -> Iterator[Run]:
+    """Yield the runs of a type, one at a time. An array with a :func:`sole_scalar` is one run."""
+    if isinstance(whole, Struct | Span):
+        for field in fields_of(whole):
+            yield from flatten(field.type, offset + field.offset, field.name)
+    elif not isinstance(whole, Array):
+        yield Run(offset, whole, 1, name)
+    elif scalar := sole_scalar(whole):
+        yield Run(offset, scalar, whole.size // scalar.size, name)
+    else:
+        for index in range(whole.length):
+            yield from flatten(whole.element, offset + index*whole.element.size, name)
+
+
+def sole_scalar(whole: Type) -> Scalar | None:
+    """Return the scalar type of which *whole* consists without padding, if there is one."""
+    if isinstance(whole, Array):
+        return sole_scalar(whole.element) if whole.length else None
+    if isinstance(whole, Struct) and whole.size == sum(each.type.size for each in whole.fields):
+        scalars = [sole_scalar(each.type) for each in whole.fields]
+        kinds = {scalar and (scalar.kind, scalar.size) for scalar in scalars}
+        return scalars[0] if len(kinds) == 1 else None
+    return whole if isinstance(whole, Scalar) else None
