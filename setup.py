@@ -17,7 +17,7 @@ from tools import ROOT, release, upstream_setup
 from tools.extension import BuildExtensions
 
 
-LOCAL_VERSION = "jit.1"
+LOCAL_VERSION = "jit.2"
 
 
 class BuildPython(build_py):

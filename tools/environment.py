@@ -25,7 +25,7 @@ EXTRAS = {"cuda13": "cuda-toolkit[nvrtc,nvjitlink,cudart,cccl,crt,curand]>=13,<1
 #: With the extra cuda13, these give its oldest libraries.
 _OLDEST = ("cuda-toolkit==13.0.*", "nvidia-nvjitlink==13.0.*")
 _NVCC = "cuda-toolkit[nvcc,nvvm,profiler]==13.0.*"
-UPSTREAM_TESTS = ("test_driver.py", "test_gpuarray.py", "test_cumath.py")
+UPSTREAM_TESTS = ("test_driver.py", "test_gpuarray.py", "test_cumath.py", "test_compiler.py")
 
 
 def install(name: str, *arguments: str, inputs: Iterable[Path] = ()) -> None:
@@ -41,8 +41,8 @@ def install(name: str, *arguments: str, inputs: Iterable[Path] = ()) -> None:
         stamp.write_text(digest)
 
 
-def prepare() -> Path:
-    """Create the environment, install the fork as it is now, and return the interpreter."""
+def install_tools() -> None:
+    """Create the environment, with all but the fork."""
     if not any(VENV.glob("installed-*")):
         venv.create(VENV, clear=True, with_pip=True, symlinks=sys.platform != "win32")
 
@@ -56,6 +56,11 @@ def prepare() -> Path:
     install("tools", "--requirement", str(requirements), *wheels, inputs=[requirements])
     install("cutlass", "--no-deps", "nvidia-cutlass")  # for CuTe's headers
 
+
+def prepare() -> None:
+    """Create the environment, and install the fork as it is now."""
+    install_tools()
+
     # With the environment's own pip, which may have to download the release.
     if subprocess.call([PYTHON, "-c", "import tools.upstream_setup as s; s.assemble()"],
                        cwd=ROOT, env=variables()):
@@ -66,7 +71,6 @@ def prepare() -> Path:
                   *ROOT.glob("*.py"), *(ROOT / "tools").glob("*.py")]
     install("pycuda", "--no-build-isolation", str(ROOT),
             inputs=sorted(path for path in built_from if path.is_file()))
-    return PYTHON
 
 
 def variables() -> dict[str, str]:

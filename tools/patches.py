@@ -1,141 +1,97 @@
-"""The files in ``patches/``: reading, writing and applying them, without ``patch`` or git.
-
-A patch is a commit message, a line ``---`` and a git diff of upstream's files, which may be empty.
-The message ends in fields such as ``Request: core``, which are for these tools and are not
-exported. CONTRIBUTING.md lists them.
-"""
+"""Applies the files of ``git format-patch`` in memory, so that a build needs no git."""
 from __future__ import annotations
 
 import io
 import re
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from tools import ROOT, ToolError
 from tools.release import File
 
 
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-    from pathlib import Path
-
 FOLDER = ROOT / "patches"
 
-_FIELD = re.compile(r"^(Request|Replaces|New-(?:file|block|paragraph|text)): (.+)\n?", re.MULTILINE)
-_HUNK = re.compile(rb"^@@ -(\d+)(?:,(\d+))? \+\d+(?:,\d+)? @@.*\n", re.MULTILINE)
-
-
-class Patch(NamedTuple):
-    message: str
-    diff: bytes
-
-    @property
-    def subject(self) -> str:
-        return self.message.partition("\n")[0]
-
-    @property
-    def request(self) -> str:
-        """The name of its request, which is empty if it has none yet."""
-        return "".join(self.values("Request")[:1])
-
-    @property
-    def name(self) -> str:
-        """Its path below ``patches/``."""
-        name = "-".join(re.findall(r"[a-z0-9]+", self.subject.lower())) + ".patch"
-        return f"{self.request}/{name}" if self.request else name
-
-    @property
-    def fields(self) -> list[tuple[str, str]]:
-        return _FIELD.findall(self.message)
-
-    def values(self, field: str) -> list[str]:
-        return [value for name, value in self.fields if name == field]
-
-    @property
-    def upstream_message(self) -> str:
-        return _FIELD.sub("", self.message).strip() + "\n"
+_HUNK = re.compile(rb"^@@ -\d+(?:,(\d+))? \+(\d+)(?:,(\d+))? @@.*\n", re.MULTILINE)
 
 
 class Hunk(NamedTuple):
-    start: int  # the index of its first line in the file before the patch
-    lines: list[bytes]  # each behind " ", "-" or "+"
-
-    @property
-    def before(self) -> list[bytes]:
-        return [line[1:] for line in self.lines if not line.startswith(b"+")]
-
-    @property
-    def after(self) -> list[bytes]:
-        return [line[1:] for line in self.lines if not line.startswith(b"-")]
+    line: int  # where it expects to start, from 1, once the hunks before it are applied
+    before: list[bytes]
+    after: list[bytes]
 
 
-def load(folder: Path = FOLDER) -> list[Patch]:
-    patches = []
-    for name in (folder / "series").read_text(encoding="utf-8").split():
-        if not (folder / name).is_file():
+def series(part: str = "") -> list[str]:
+    """Return the patches in order, as paths below ``patches/``: all, or those of one *part*."""
+    names = (FOLDER / "series").read_text(encoding="utf-8").split()
+    for name in names:
+        if not (FOLDER / name).is_file():
             raise ToolError(f"patches/series lists {name}, which does not exist.")
-        message, _, diff = (folder / name).read_bytes().partition(b"\n---\n")
-        patches.append(Patch(message.decode("utf-8").strip(), diff))
-    return patches
+    return [name for name in names if name.startswith(part)]
 
 
-def save(patches: Sequence[Patch], folder: Path = FOLDER) -> None:
-    names = [patch.name for patch in patches]
-    if len({name.rpartition("/")[2] for name in names}) != len(names):
-        raise ToolError("two commits have the same subject. Squash them, or reword one.")
-    for old in folder.rglob("*.patch"):
-        old.unlink()
-    for patch in patches:
-        (folder / patch.name).parent.mkdir(exist_ok=True)
-        (folder / patch.name).write_bytes(patch.message.encode("utf-8") + b"\n---\n" + patch.diff)
-    (folder / "series").write_bytes("".join(f"{name}\n" for name in names).encode("utf-8"))
+def write_series(names: list[str]) -> None:
+    (FOLDER / "series").write_bytes("".join(f"{name}\n" for name in names).encode("utf-8"))
 
 
-def hunks(patch: Patch) -> dict[str, list[Hunk]]:
-    """Return the patch's changes, by the path of their file."""
-    before, *sections = re.split(rb"^diff --git .*\n", patch.diff, flags=re.MULTILINE)
-    if before.strip():
-        raise ToolError(f"{patch.name} does not apply: it is not a git diff.")
-    found = {}
-    for section in sections:
-        header, *rest = _HUNK.split(section)
-        edit = re.search(rb"^--- a/(.+?)\t?\n\+\+\+ b/\1\t?\n", header, re.MULTILINE)
-        if not edit:
-            raise ToolError(
-                f"{patch.name} does not apply: a patch may only edit the text of a file of the "
-                f"release, and this part does not:\n{header.decode('utf-8', 'replace')}")
-        found[edit[1].decode("utf-8")] = [
-            _read_hunk(patch, int(line), int(count or 1), body)
-            for line, count, body in zip(rest[::3], rest[1::3], rest[2::3], strict=True)]
-    return found
+def apply(name: str, files: dict[str, File]) -> None:
+    """Edit, add and remove *files* as the patch *name* says.
+
+    As with ``git am``, a hunk may have moved, but all of its lines have to match.
+    """
+    diff = (FOLDER / name).read_bytes().partition(b"\n---\n")[2]
+    _statistics, *sections = re.split(rb"^diff --git ", diff, flags=re.MULTILINE)
+    try:
+        if not sections:
+            raise ValueError("it has no git diff after a line '---'")
+        for section in sections:
+            _apply_to_file(section, files)
+    except ValueError as error:
+        raise ToolError(f"patches/{name} does not apply: {error}.") from None
 
 
-def _read_hunk(patch: Patch, first_line: int, count: int, body: bytes) -> Hunk:
-    lines: list[bytes] = []
-    for line in io.BytesIO(body):
-        if line.startswith(b"\\"):  # "No newline at end of file"
-            lines[-1] = lines[-1][:-1]
-        else:
-            lines.append(line)
-    hunk = Hunk(first_line - 1 if count else first_line, lines)
-    if len(hunk.before) != count:
-        raise ToolError(f"{patch.name} does not apply: its hunk at line {first_line} is damaged.")
+def _apply_to_file(section: bytes, files: dict[str, File]) -> None:
+    raw_header, *rest = _HUNK.split(section)
+    header = raw_header.decode("utf-8", "replace")
+    paths = re.match(r"a/(.+) b/\1\n", header)
+    if not paths or re.search(r"^(GIT binary patch|Binary files)", header, re.MULTILINE):
+        raise ValueError(f"it renames a file, or changes a binary one ({header.splitlines()[0]})")
+
+    path, is_new = paths[1], "\nnew file mode" in header
+    if is_new == (path in files):
+        raise ValueError(f"{path} {'exists already' if is_new else 'does not exist'}")
+    old = files.get(path, File(b""))
+    lines = io.BytesIO(old.data).readlines()
+    for removed, line, added, body in zip(*(rest[i::4] for i in range(4)), strict=True):
+        hunk = _read_hunk(int(line), int(removed or 1), int(added or 1), body)
+        start = _find(hunk, lines)
+        if start is None:
+            raise ValueError(f"{path} does not match its hunk for line {hunk.line}")
+        lines[start:start + len(hunk.before)] = hunk.after
+
+    if "\ndeleted file mode" in header:
+        del files[path]
+    else:
+        mode = re.search(r"\nnew (?:file )?mode (\d+)", header)
+        files[path] = File(b"".join(lines), mode[1] == "100755" if mode else old.executable)
+
+
+def _read_hunk(line: int, removed: int, added: int, body: bytes) -> Hunk:
+    """Read as many lines as the hunk's header counts. A signature may follow them."""
+    hunk = Hunk(line, [], [])
+    for text in io.BytesIO(re.sub(rb"\n\\ .*\n", b"\0\n", body)):  # "\ No newline at end of file"
+        if (len(hunk.before), len(hunk.after)) == (removed, added):
+            break
+        if text.startswith((b" ", b"-")):
+            hunk.before.append(text[1:].removesuffix(b"\0\n"))
+        if text.startswith((b" ", b"+")):
+            hunk.after.append(text[1:].removesuffix(b"\0\n"))
+    if (len(hunk.before), len(hunk.after)) != (removed, added):
+        raise ValueError(f"its hunk for line {line} is damaged")
     return hunk
 
 
-def apply(patch: Patch, files: dict[str, File]) -> list[str]:
-    """Change *files*, with no fuzz and no offset. Return the paths that changed."""
-    changes = hunks(patch)
-    for path, file_hunks in changes.items():
-        if path not in files:
-            raise ToolError(f"{patch.name} does not apply: the release has no {path}.")
-        old = io.BytesIO(files[path].data).readlines()
-        new: list[bytes] = []
-        done = 0
-        for hunk in file_hunks:
-            end = hunk.start + len(hunk.before)
-            if hunk.start < done or old[hunk.start:end] != hunk.before:
-                raise ToolError(f"{patch.name} does not apply to {path} at line {hunk.start + 1}.")
-            new += old[done:hunk.start] + hunk.after
-            done = end
-        files[path] = File(b"".join(new + old[done:]), files[path].executable)
-    return list(changes)
+def _find(hunk: Hunk, lines: list[bytes]) -> int | None:
+    """Return the index of the match that is nearest to the hunk's line, the later of two."""
+    size = len(hunk.before)
+    matches = [i for i in range(len(lines) - size + 1) if lines[i:i + size] == hunk.before]
+    return min(matches, key=lambda i: (abs(i + 1 - hunk.line), -i), default=None)

@@ -2,10 +2,27 @@
 from __future__ import annotations
 
 import argparse
+import tempfile
 from pathlib import Path
 
-from tools import BUILD, consistency, export, worktree
-from tools.onto import Checkout
+from tools import ToolError, checkout, environment, git, patches, tree, worktree
+
+
+def check() -> None:
+    """Check that ``git am`` makes of the series the same files as a build does."""
+    listed = patches.series()
+    for path in patches.FOLDER.glob("fork/*.patch"):
+        if f"fork/{path.name}" not in listed:
+            raise ToolError(f"patches/series does not list fork/{path.name}.")
+
+    files = tree.patched_release()
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        worktree.create(folder)
+        tree.mirror(files, folder)
+        if differing := git.git(folder, "status", "--porcelain"):
+            raise ToolError(f"a build and 'git am' disagree on:\n{differing}")
+    print(f"All {len(listed)} patches of the series apply to the release.")
 
 
 def main() -> None:
@@ -14,24 +31,16 @@ def main() -> None:
     commands.add_parser(
         "assemble", help="create build/tree, with one commit per patch"
     ).add_argument("--force", action="store_true", help="discard unsaved work there")
-    commands.add_parser("refresh", help="rewrite patches/ from the commits of build/tree")
+    commands.add_parser("refresh", help="rewrite patches/fork/ from the commits of build/tree")
     commands.add_parser(
-        "check", help="check that each request applies, and all give the tree that pip builds")
+        "check", help="check that the series applies to the release"
+    ).add_argument("checkout", type=Path, nargs="?",
+                   help="also apply patches/upstream/ to this checkout of upstream, and lint it")
+    branch = commands.add_parser("branch", help="add the whole fork to a checkout of upstream")
+    branch.add_argument("checkout", type=Path)
+    branch.add_argument("--name", default="jit", help="of the new branch (default: jit)")
     commands.add_parser(
         "pin", help="move to another PyCUDA release, and rebase the series").add_argument("version")
-    commands.add_parser("list", help="show the requests, with their sizes and what they need")
-    exporter = commands.add_parser("export", help="write the series, or a request, for 'git am'")
-    exporter.add_argument("--request", metavar="NAME", help="write only this request")
-    exporter.add_argument("--without", metavar="NAME", action="append", default=[],
-                          help="leave out this request, and those that need it")
-    exporter.add_argument("--output", type=Path, default=BUILD / "export", metavar="DIR")
-    exporter.add_argument("--onto", type=Path, metavar="CHECKOUT",
-                          help="an upstream checkout to export against; it is left unchanged")
-    exporter.add_argument("--ours", action="store_true",
-                          help="in a conflict, drop that checkout's changes to the file")
-    exporter.add_argument("--check", nargs="?", choices=["each", "last"], const="each",
-                          help="lint every patch, and build and test after each (the default), "
-                          "or only after the last")
     args = parser.parse_args()
 
     if args.command == "assemble":
@@ -39,16 +48,14 @@ def main() -> None:
     elif args.command == "refresh":
         worktree.refresh()
     elif args.command == "check":
-        consistency.check()
-    elif args.command == "list":
-        export.list_requests()
-    elif args.command == "pin":
-        worktree.move_pin(args.version)
+        check()
+        if args.checkout:
+            environment.install_tools()
+            checkout.check_sent(args.checkout, environment.PYTHON)
+    elif args.command == "branch":
+        checkout.add_branch(args.checkout, args.name)
     else:
-        if args.ours and not args.onto:
-            exporter.error("--ours needs --onto")
-        checkout = Checkout(args.onto, args.ours) if args.onto else None
-        export.export(args.output.resolve(), args.request, args.without, checkout, args.check)
+        worktree.move_pin(args.version)
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ OUR_FOLDERS = ("pycuda", "src", "test", "doc", "examples")
 
 
 def our_files() -> dict[str, File]:
-    """Return our new files, by the paths that they will have upstream."""
+    """Return our new files, by their paths in upstream's tree."""
     found = {}
     for folder in OUR_FOLDERS:
         for path in sorted((ROOT / folder).rglob("*")):
@@ -27,13 +27,19 @@ def our_files() -> dict[str, File]:
     return found
 
 
-def assemble() -> dict[str, File]:
+def patched_release() -> dict[str, File]:
     files = release.read(release.tarball())
-    for patch in patches.load():
-        patches.apply(patch, files)
+    for name in patches.series():
+        patches.apply(name, files)
+    return files
+
+
+def assemble() -> dict[str, File]:
+    files = patched_release()
     ours = our_files()
     if clashes := sorted(files.keys() & ours.keys()):
-        raise ToolError(f"the release already has {', '.join(clashes)}. Change it with a patch.")
+        raise ToolError(f"the release or a patch already has {', '.join(clashes)}. "
+                        "Change it with a patch.")
     return files | ours
 
 

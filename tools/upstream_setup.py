@@ -76,22 +76,3 @@ def configure() -> None:
         schema = _schema(script)
         with mock.patch.dict(sys.modules, setup=mock.Mock(get_config_schema=lambda: schema)):
             helper.configure_frontend()
-
-
-def build_in_place(source: Path) -> None:
-    """Build the extensions of any upstream tree, with or without our patches, inside it."""
-    import setuptools
-
-    from tools.extension import BuildExtensions
-
-    if not (source / "src" / "cpp" / "curand_on_demand.hpp").exists():
-        sys.argv.append("--conf:CUDA_ENABLE_CURAND=False")  # which may not be installed
-    found = arguments(source)
-    os.chdir(source)
-    setuptools.setup(
-        **{name: found[name] for name in ("name", "packages", "ext_package", "ext_modules")},
-        cmdclass={"build_ext": BuildExtensions}, script_args=["build_ext", "--inplace"])
-
-
-if __name__ == "__main__":
-    build_in_place(Path(sys.argv[1]))

@@ -1,35 +1,29 @@
-"""``build/tree``: the release as a git repository with one commit per patch, to edit in."""
+"""``build/tree``: the release as a git repository with one commit per patch, to edit in.
+
+The tag ``release`` marks the release, and ``sent`` the last patch of ``patches/upstream/``.
+"""
 from __future__ import annotations
 
 import hashlib
 import json
 import shutil
+from pathlib import Path
 
 from tools import BUILD, ROOT, ToolError, git, patches, release, tree
-from tools.patches import Patch
 
 
 TREE = BUILD / "tree"
 _SYNCED = TREE / ".git" / "synced-series"
 
 
-def _commits() -> list[Patch]:
-    return [
-        Patch(
-            git.git(TREE, "show", "--no-patch", "--format=%B", commit).decode("utf-8").strip(),
-            # Plumbing, so that the user's diff settings change nothing.
-            git.git(TREE, "diff-tree", "--patch", "--no-commit-id", "--abbrev=12",
-                    "--diff-algorithm=patience", commit))
-        for commit in git.lines(TREE, "rev-list", "--reverse", f"{git.BASE}..HEAD")]
-
-
-def _digest(series: list[Patch]) -> str:
-    return hashlib.sha256(repr(series).encode()).hexdigest()
+def _digest() -> str:
+    """Return a hash of the series as ``patches/`` has it."""
+    contents = [(patches.FOLDER / name).read_bytes() for name in patches.series()]
+    return hashlib.sha256(repr([release.pinned(), contents]).encode()).hexdigest()
 
 
 def _mark_synced() -> None:
-    # Both, because another version of git may write the same change as another diff.
-    _SYNCED.write_text(f"{_digest(_commits())} {_digest(patches.load())}")
+    _SYNCED.write_text(f"{git.git(TREE, 'rev-parse', 'HEAD')} {_digest()}")
 
 
 def _uncommitted() -> bool:
@@ -38,7 +32,18 @@ def _uncommitted() -> bool:
 
 def has_unsaved_work() -> bool:
     return _SYNCED.exists() and (
-        _uncommitted() or _digest(_commits()) not in _SYNCED.read_text())
+        _uncommitted() or git.git(TREE, "rev-parse", "HEAD") not in _SYNCED.read_text())
+
+
+def create(folder: Path) -> None:
+    """Make *folder* a repository of the release and the series."""
+    git.create(folder)
+    git.commit(folder, release.read(release.tarball()), "PyCUDA source release")
+    git.git(folder, "tag", "release")
+    sent = patches.series("upstream/")
+    git.am(folder, sent)
+    git.git(folder, "tag", "sent")
+    git.am(folder, [name for name in patches.series() if name not in sent])
 
 
 def assemble(force: bool = False) -> None:
@@ -47,11 +52,7 @@ def assemble(force: bool = False) -> None:
         raise ToolError(f"{TREE} has work that is not in patches/. Commit it there and run "
                         "'refresh', or pass --force to discard it.")
     shutil.rmtree(TREE, ignore_errors=True)
-    files = release.read(release.tarball())
-    git.create(TREE, files)
-    for patch in patches.load():
-        changed = patches.apply(patch, files)
-        git.commit(TREE, {path: files[path] for path in changed}, patch.message)
+    create(TREE)
     _mark_synced()
     _link_our_files()
 
@@ -72,37 +73,56 @@ def _link_our_files() -> None:
 
 
 def refresh() -> None:
-    """Rewrite ``patches/`` from the tree's commits."""
+    """Rewrite ``patches/fork/`` from the tree's commits after ``sent``."""
     if not _SYNCED.exists():
         raise ToolError(f"{TREE} does not exist. Run 'assemble' first.")
     if _uncommitted():
         raise ToolError(f"{TREE} has uncommitted changes or an unfinished rebase.")
-    if _digest(patches.load()) not in _SYNCED.read_text():
+    if _digest() not in _SYNCED.read_text():
         raise ToolError(f"patches/ changed since {TREE} was assembled, and a refresh would undo "
                         "that. Save your commits with 'git format-patch', and assemble again.")
-    series = _commits()
-    files = release.read(release.tarball())
-    for patch in series:
-        patches.apply(patch, files)
-    patches.save(series)
+    if git.attempt(TREE, "merge-base", "--is-ancestor", "sent", "HEAD").returncode:
+        raise ToolError("a commit up to the tag 'sent' was changed. The patches in "
+                        "patches/upstream/ are edited in a checkout of upstream's main.")
+
+    sent = patches.series("upstream/")
+    for name in set(patches.series()) - set(sent):
+        (patches.FOLDER / name).unlink()
+    written = git.git(TREE, "-c", "core.abbrev=12", "format-patch", "--zero-commit",
+                      "--no-signature", "--no-numbered", "--no-renames", "--patience",
+                      "--output-directory", str(patches.FOLDER / "fork"), "sent")
+    patches.write_series([*sent, *(f"fork/{Path(path).name}" for path in written.splitlines())])
     _mark_synced()
     _link_our_files()
 
 
 def move_pin(version: str) -> None:
-    """Pin another release, and rebase the series onto it."""
+    """Pin another release, delete the sent patches that it has, and rebase the others onto it."""
     assemble()
     archive = release.download(version, None)
-    files = release.read(archive)
-    head, old = git.lines(TREE, "rev-parse", "HEAD", git.BASE)
-    git.git(TREE, "checkout", "--quiet", "--detach", old)
+    old_sent, old_head = git.git(TREE, "rev-parse", "sent", "HEAD").split()
+    git.git(TREE, "checkout", "--quiet", "--detach", "release")
     git.git(TREE, "rm", "--quiet", "-r", ".")
-    git.commit(TREE, files, "PyCUDA source release")
-    git.git(TREE, "tag", "--force", git.BASE)
+    git.commit(TREE, release.read(archive), "PyCUDA source release")
+    git.git(TREE, "tag", "--force", "release")
+    _mark_synced()  # so that a failure below does not look like unsaved work
 
+    sent = sorted(patches.FOLDER.glob("upstream/*.patch"))
+    merged = [path for path in sent
+              if not git.attempt(TREE, "apply", "--reverse", "--check", str(path)).returncode]
+    kept = [f"upstream/{path.name}" for path in sent if path not in merged]
+    git.am(TREE, kept)
+    git.git(TREE, "tag", "--force", "sent")
+
+    patches.write_series([*kept, *patches.series("fork/")])
+    for path in merged:
+        print(f"PyCUDA {version} has {path.name}, which is deleted.")
+        path.unlink()
     pin = {"version": version, "sha256": hashlib.sha256(archive.read_bytes()).hexdigest()}
     release.PIN.write_text(json.dumps(pin, indent=2) + "\n", encoding="utf-8")
-    rebase = git.attempt(TREE, "rebase", "--keep-empty", "--onto", git.BASE, old, head)
+    _mark_synced()
+
+    rebase = git.attempt(TREE, "rebase", "--onto", "sent", old_sent, old_head)
     if rebase.returncode:
         raise ToolError(
             f"the pin is moved, but a patch conflicts:\n{rebase.stdout.decode('utf-8', 'replace')}"

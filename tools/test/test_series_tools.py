@@ -1,10 +1,9 @@
-"""The series tools, on a copy of them with a release of two files."""
+"""The series tools, on a copy of them with a release of a few files."""
 from __future__ import annotations
 
 import hashlib
 import json
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -15,25 +14,12 @@ import pytest
 
 
 TEXT = "".join(f"line = {number}\n" for number in range(20)) + "last"
-OURS = """import pycuda.extra
-
-
-def first():
-    return "plain" + " and extra"
-
-
-@decorator
-def second(
-    argument,
-):
-    return pycuda.extra
-"""
-PLAIN = 'def first():\n    return "plain"\n'
+RELEASE = {"pycuda/theirs.py": TEXT, "pycuda/old.py": "old = 1\n", ".gitignore": "build\n"}
+SENT, OWN = "patches/upstream/0001-Mend-it.patch", "patches/fork/0001-Extend-it.patch"
 
 
 def git(folder, *arguments):
-    subprocess.run(["git", "-c", "user.name=Test", "-c", "user.email=test@example.invalid",
-                    *arguments], cwd=folder, check=True, capture_output=True)
+    return subprocess.check_output(["git", *arguments], cwd=folder, text=True)
 
 
 @pytest.fixture(autouse=True)
@@ -41,6 +27,7 @@ def git_settings(tmp_path, monkeypatch):
     """The file that stands for the user's settings of git."""
     for name in [name for name in os.environ if name.startswith("GIT_")]:
         monkeypatch.delenv(name)
+    monkeypatch.delenv("PYCUDA_UPSTREAM_SDIST", raising=False)
     path = tmp_path / "gitconfig"
     path.write_text("[user]\nname = Test\nemail = test@example.invalid\n")
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(path))
@@ -48,18 +35,21 @@ def git_settings(tmp_path, monkeypatch):
     return path
 
 
-def series(fork, *arguments):
-    """Return what the command says, which starts with "error" if it fails."""
-    env = {name: value for name, value in os.environ.items() if name != "PYCUDA_UPSTREAM_SDIST"}
-    done = subprocess.run([sys.executable, "-m", "tools.series", *arguments], cwd=fork, env=env,
-                          capture_output=True, text=True, check=False)
+def python(fork, *arguments):
+    """Return what the program says, which starts with "error" if it fails."""
+    done = subprocess.run([sys.executable, *arguments], cwd=fork, capture_output=True, text=True,
+                          check=False)
     return done.stderr if done.returncode else done.stdout
 
 
-def commit(fork, old, new, message):
-    theirs = fork / "build/tree/theirs.py"
-    theirs.write_text(theirs.read_text().replace(old, new))
-    git(fork / "build/tree", "commit", "-am", message)
+def series(fork, *arguments):
+    return python(fork, "-m", "tools.series", *arguments)
+
+
+def write(folder, files):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
 
 
 def edit(path, old, new):
@@ -67,175 +57,152 @@ def edit(path, old, new):
     path.write_text(path.read_text().replace(old, new))
 
 
-@pytest.fixture
-def fork(tmp_path):
-    """A fork with three requests: base, and extra and more, which both need it."""
-    fork, archive = tmp_path / "my f\u00f6rk", tmp_path / "my f\u00f6rk/upstream/pycuda-1.tar.gz"
-    shutil.copytree(Path(__file__).parents[1], fork / "tools")
-    for name in ("upstream", "patches/base", "patches/extra", "patches/more", "pycuda"):
-        (fork / name).mkdir(parents=True)
-    (tmp_path / "theirs.py").write_text(TEXT)
+def commit(folder, message):
+    git(folder, "add", "--all")
+    git(folder, "commit", "--message", message)
+
+
+def publish(checkout, fork, version):
+    """Tag the checkout, give the fork its archive, and return the pin."""
+    git(checkout, "tag", f"v{version}")
+    archive = fork / f"upstream/pycuda-{version}.tar.gz"
     with tarfile.open(archive, "w:gz") as tar:
-        tar.add(tmp_path / "theirs.py", "pycuda-1/theirs.py")
-        tar.add(tmp_path / "theirs.py", "pycuda-1/pycuda/driver.py")
-    for name, text in {
-        "patches/upstream.json": json.dumps(
-            {"version": "1", "sha256": hashlib.sha256(archive.read_bytes()).hexdigest()}),
-        "patches/series": "",
-        "patches/cover-letter.txt": "Subject: All\n\nWhy all.",
-        "patches/base/cover-letter.txt": "Subject: Base\n\nWhy base.",
-        "patches/extra/cover-letter.txt": "Subject: Extra\nNeeds: base\n\nWhy extra.",
-        "patches/more/cover-letter.txt": "Subject: More\nNeeds: base\n\nWhy more.",
-        "pycuda/ours.py": OURS, "pycuda/extra.py": "extra = 1\n", "pycuda/both.py": "both = 1\n",
-    }.items():
-        (fork / name).write_text(text)
+        for name in git(checkout, "ls-files").split():
+            tar.add(checkout / name, f"pycuda-{version}/{name}")
+    return {"version": version, "sha256": hashlib.sha256(archive.read_bytes()).hexdigest()}
+
+
+@pytest.fixture
+def checkout(tmp_path):
+    folder = tmp_path / "checkout"
+    write(folder, RELEASE)
+    git(folder, "init")
+    commit(folder, "Their work")
+    return folder
+
+
+@pytest.fixture
+def fork(tmp_path, checkout):
+    """A fork with one sent patch, made for a main that is two lines longer, and one of its own."""
+    fork = tmp_path / "my f\u00f6rk"
+    shutil.copytree(Path(__file__).parents[1], fork / "tools")
+    (fork / "upstream").mkdir()
+    write(fork, {"patches/upstream.json": json.dumps(publish(checkout, fork, "1")),
+                 "patches/series": "upstream/0001-Mend-it.patch\n",
+                 "pycuda/_jit/build/ours.py": "ours = 1\n"})
+
+    edit(checkout / "pycuda/theirs.py", "line = 0\n", "two = 1\nmore = 2\nline = 0\n")
+    commit(checkout, "Move on")
+    edit(checkout / "pycuda/theirs.py", "line = 10\n", "mended = 10\n")
+    write(checkout, {"test/test_mend.py": "assert 1\n"})
+    commit(checkout, "Mend it")
+    git(checkout, "format-patch", "-1", "--output-directory", fork / "patches/upstream")
+    git(checkout, "reset", "--hard", "HEAD^")
 
     assert series(fork, "assemble") == ""
-    commit(fork, "line = 19\nlast", "end\n", "Change it\n\nRequest: base\nNew-file: pycuda/")
-    commit(fork, "end\n", "end\nextra\n", """Add extra
-
-Request: extra
-New-file: pycuda/extra.py
-New-file: pycuda/both.py
-New-block: pycuda/ours.py 'import pycuda.extra'
-New-block: pycuda/ours.py 'def second('
-New-text: pycuda/ours.py '"plain" + " and extra"' for '"plain"'""")
-    commit(fork, "extra\n", "extra\nmore\n", "Add more\n\nRequest: more\nNew-file: pycuda/both.py")
+    tree = fork / "build/tree"
+    edit(tree / "pycuda/theirs.py", "line = 19\nlast", "end\nno_newline")
+    write(tree, {"empty.py": "", "run.sh": "-- \n"})
+    (tree / "run.sh").chmod(0o755)
+    (tree / "pycuda/old.py").unlink()
+    commit(tree, "Extend it")
     assert "not in patches/" in series(fork, "assemble")
     assert series(fork, "refresh") == ""
     return fork
 
 
-def make_checkout(folder, text=TEXT):
-    (folder / "pycuda").mkdir(parents=True)
-    (folder / "pycuda/driver.py").write_text(TEXT)
-    (folder / "theirs.py").write_text(text)
-    for command in (["init"], ["add", "."], ["commit", "-m", "Their work"]):
-        git(folder, *command)
-    return folder
+def test_a_build_applies_the_series_without_git(fork, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    said = python(fork, "-c", "from tools import tree; print({name: (file.data.decode(), "
+                  "file.executable) for name, file in sorted(tree.assemble().items())})")
+    theirs = TEXT.replace("line = 10", "mended = 10").replace("line = 19\nlast", "end\nno_newline")
+    assert said.strip() == str({
+        ".gitignore": ("build\n", False), "empty.py": ("", False),
+        "pycuda/_jit/build/ours.py": ("ours = 1\n", False), "pycuda/theirs.py": (theirs, False),
+        "run.sh": ("-- \n", True), "test/test_mend.py": ("assert 1\n", False)})
 
 
-def merge(fork, checkout, *arguments):
-    """Export with these arguments, apply the mails to the checkout, and return what was said."""
-    said = series(fork, "export", *arguments)
-    assert "Wrote" in said
-    git(checkout, "am", *sorted((fork / "build/export").glob("*.patch")))
-    return said
-
-
-def test_round_trip(fork):
-    before = (fork / "patches/base/change-it.patch").read_bytes()
+def test_round_trip_does_not_depend_on_the_users_settings(fork, git_settings):
+    before = [(fork / name).read_bytes() for name in (SENT, OWN, "patches/series")]
+    edit(git_settings, "[user]", "[format]\nsuffix = .eml\n[diff]\nnoprefix = true\n[user]")
     assert series(fork, "assemble") == series(fork, "refresh") == ""
-    assert (fork / "patches/base/change-it.patch").read_bytes() == before
-    assert "All 3 patches apply" in series(fork, "check")
+    assert [(fork / name).read_bytes() for name in (SENT, OWN, "patches/series")] == before
+    assert "All 2 patches" in series(fork, "check")
 
 
-def test_list_gives_sizes_and_needs(fork):
-    rows = [line.split() for line in series(fork, "list").splitlines()[1:4]]
-    assert rows == [["base", "1", "3", "0"], ["extra", "1", "13", "0", "base"],
-                    ["more", "1", "2", "0", "base"]]
+def test_refresh_loses_nothing(fork):
+    tree = fork / "build/tree"
+    write(tree, {"empty.py": "not committed"})
+    assert "uncommitted changes" in series(fork, "refresh")
+
+    git(tree, "reset", "--hard", "sent")
+    git(tree, "commit", "--amend", "--message", "Mend it better")
+    assert "patches/upstream/ are edited in a checkout" in series(fork, "refresh")
+
+    assert series(fork, "assemble", "--force") == ""
+    edit(fork / OWN, "Extend it", "Extend it by hand")
+    assert "would undo that" in series(fork, "refresh")
 
 
-def test_requests_are_merged_one_by_one(fork, tmp_path):
-    checkout = make_checkout(tmp_path / "checkout")
-    assert "Wrote 1 patches" in merge(fork, checkout, "--request", "base")
-    assert (checkout / "pycuda/ours.py").read_text() == PLAIN
-    mail, letter = sorted((fork / "build/export").iterdir(), reverse=True)
-    assert "New-file" not in mail.read_text() and "Request" not in mail.read_text()
-    assert "] Base" in letter.read_text() and "Why base." in letter.read_text()
+def test_branch_has_the_whole_fork_and_spares_the_checkout(fork, checkout):
+    write(checkout, {"pycuda/old.py": "not committed"})
+    head = git(checkout, "rev-parse", "HEAD")
+    assert "is the branch jit" in series(fork, "branch", checkout)
 
-    merge(fork, checkout, "--request", "more")
-    assert (checkout / "theirs.py").read_text().endswith("end\nmore\n")
-    assert not (checkout / "pycuda/both.py").exists()
-
-    # Out of order, and beside a line that the request before has added.
-    assert "Wrote 1 patches" in merge(fork, checkout, "--onto", checkout)
-    assert (checkout / "theirs.py").read_text().endswith("end\nextra\nmore\n")
-    assert (checkout / "pycuda/ours.py").read_text() == OURS
-    assert (checkout / "pycuda/both.py").exists()
-    assert "nothing left to send" in series(fork, "export", "--onto", checkout)
+    assert git(checkout, "log", "--format=%s", "jit").splitlines() == [
+        "Add the fork's own files", "Extend it", "Mend it", "Their work"]
+    assert git(checkout, "show", "jit:pycuda/_jit/build/ours.py") == "ours = 1\n"
+    assert git(checkout, "rev-parse", "HEAD") == head
+    assert (checkout / "pycuda/old.py").read_text() == "not committed"
+    assert "has a branch jit already" in series(fork, "branch", checkout)
 
 
-def test_a_declined_request_leaves_nothing_behind(fork, tmp_path):
-    checkout = make_checkout(tmp_path / "checkout")
-    assert "Wrote 2 patches" in merge(fork, checkout, "--without", "extra")
-    assert not any("extra" in path.read_text() for path in checkout.rglob("*.py"))
-    assert "cannot be merged" in series(fork, "export", "--request", "more", "--without", "base")
-    assert "in both" in series(fork, "export", "--request", "base", "--without", "base")
-    assert "There are: base, extra, more" in series(fork, "export", "--request", "other")
-
-
-def test_export_keeps_upstreams_other_changes(fork, tmp_path):
-    checkout = make_checkout(tmp_path / "checkout", "new\n" + TEXT)
-    merge(fork, checkout, "--onto", checkout, "--request", "base")
-    expected = "new\n" + TEXT.replace("line = 19\nlast", "end\n")
-    assert (checkout / "theirs.py").read_text() == expected
-
-
-def test_a_conflict_needs_a_patch_that_covers_this_version(fork, tmp_path):
-    checkout = make_checkout(tmp_path / "checkout", TEXT.replace("line = 19", "line = 91"))
-    said = series(fork, "export", "--onto", checkout)
-    assert "conflicts with" in said
-    assert "dropping upstream's changes" in series(fork, "export", "--onto", checkout, "--ours")
-
-    field = re.search(r"'(Replaces: .*?)'", said)[1]
-    edit(fork / "patches/base/change-it.patch", "Request: base", f"Request: base\n{field}")
-    later = make_checkout(tmp_path / "later", TEXT.replace("line = 19", "line = 92"))
-    assert "conflicts with" in series(fork, "export", "--onto", later)
-    merge(fork, checkout, "--onto", checkout)
-    assert (checkout / "theirs.py").read_text().endswith("line = 18\nend\nextra\nmore\n")
-
-
-def test_export_spares_the_users_own_patches(fork, tmp_path):
-    mine = tmp_path / "0001-mine.patch"
-    mine.write_text("my work")
-    assert "is not from an export" in series(fork, "export", "--output", tmp_path)
-    assert "not a folder" in series(fork, "export", "--output", mine / "below")
-    assert mine.read_text() == "my work"
-
-
-def test_export_is_under_the_users_name_or_not_at_all(fork, git_settings):
+def test_branch_says_what_is_missing(fork, checkout, git_settings, tmp_path):
+    assert "not the top folder" in series(fork, "branch", tmp_path / "missing")
+    git(checkout, "tag", "--delete", "v1")
+    assert "git fetch --tags" in series(fork, "branch", checkout)
     git_settings.write_text("")
-    assert "need an author" in series(fork, "export")
-    assert "All 3 patches apply" in series(fork, "check")
-
-    git(fork, "init")
-    git(fork, "config", "user.name", "Local")
-    git(fork, "config", "user.email", "local@example.invalid")
-    assert "Wrote" in series(fork, "export")
-    mail = fork / "build/export/0001-Change-it.patch"
-    assert "From: Local <local@example.invalid>" in mail.read_text()
+    assert "need an author" in series(fork, "branch", checkout)
 
 
-def test_export_does_not_depend_on_the_users_settings(fork, tmp_path, git_settings):
-    edit(git_settings, "[user]",
-         "[format]\nsuffix = .eml\nuseAutoBase = true\n[diff]\nnoprefix = true\n[user]")
-    assert "Wrote 3 patches" in merge(fork, make_checkout(tmp_path / "checkout"))
+def test_sent_patches_are_checked_on_the_checkout(fork, checkout):
+    def check():
+        return python(fork, "-c", "import sys; from pathlib import Path; from tools import checkout"
+                      "; checkout.check_sent(Path(sys.argv[1]), Path(sys.executable))", checkout)
+
+    pytest.importorskip("ruff")
+    assert "All 1 sent patches apply" in check()
+    edit(fork / SENT, "+assert 1", "+import os")
+    assert "`os` imported but unused" in check()
+    edit(checkout / "pycuda/theirs.py", "line = 11", "changed = 11")
+    commit(checkout, "Change it")
+    assert "patch does not apply" in check()
 
 
-def test_export_says_what_is_wrong_with_the_checkout(fork, tmp_path):
-    assert "not the top folder" in series(fork, "export", "--onto", tmp_path / "missing")
-    assert "--ours needs --onto" in series(fork, "export", "--ours")
-    git(fork, "init")
-    assert "not a checkout of upstream's" in series(fork, "export", "--onto", fork)
+@pytest.mark.parametrize("is_merged", [False, True])
+def test_pin_rebases_the_series(fork, checkout, is_merged):
+    if is_merged:
+        git(checkout, "am", fork / SENT)
+    pin = publish(checkout, fork, "2")
+    python(fork, "-c", "from tools import release, worktree; release.download = lambda *_: "
+           "release.DOWNLOADS / 'pycuda-2.tar.gz'; worktree.move_pin('2')")
 
-    checkout = make_checkout(tmp_path / "checkout")
-    (checkout / "theirs.py").write_text("not committed")
-    said = series(fork, "export", "--onto", checkout)
-    assert "uncommitted changes" in said and "Wrote 3 patches" in said
-    assert (checkout / "theirs.py").read_text() == "not committed"
+    assert json.loads((fork / "patches/upstream.json").read_text()) == pin
+    assert (fork / SENT).exists() != is_merged
+    assert f"All {2 - is_merged} patches" in series(fork, "check")
+    theirs = (fork / "build/tree/pycuda/theirs.py").read_text()
+    assert theirs.startswith("two") and theirs.count("mended") == 1 and "no_newline" in theirs
 
 
 @pytest.mark.parametrize(("name", "old", "new", "message"), [
-    ("patches/base/change-it.patch", " line = 17", " line = 71", "change-it.patch does not apply"),
-    ("patches/base/change-it.patch", "@@ -17,", "@@ -16,", "change-it.patch does not apply"),
-    ("patches/base/change-it.patch", "file: pycuda/", "file: other.py", "ours.py is in no patch"),
-    ("patches/base/change-it.patch", "Request: base", "", "needs a line 'Request: NAME'"),
-    ("patches/extra/cover-letter.txt", "Needs: base", "Needs: more", "not an earlier request"),
-    ("patches/extra/add-extra.patch", "'def second('", "second", "is not PATH 'TEXT'"),
-    ("pycuda/ours.py", "def second(", "def other(", "'def second(' 0 times"),
-    ("pycuda/ours.py", "@decorator", "from pycuda import extra\n@decorator",
-     "ours.py imports pycuda.extra"),
+    (SENT, " line = 9", " line = 90", "theirs.py does not match its hunk"),
+    (OWN, " line = 18\n", "", "is damaged"),
+    (SENT, "test/test_mend.py", "pycuda/old.py", "old.py exists already"),
+    (SENT, "pycuda/theirs.py", "pycuda/other.py", "other.py does not exist"),
+    (SENT, " b/pycuda/theirs.py\nindex", " b/pycuda/other.py\nindex", "renames a file"),
+    (SENT, "\n---\n", "\n", "no git diff"),
+    ("patches/series", "fork/0001-Extend-it.patch\n", "", "does not list fork/0001"),
+    ("patches/series", "Extend", "Other", "Other-it.patch, which does not exist"),
     ("patches/upstream.json", '256": "', '256": "0', "is not PyCUDA 1")])
 def test_faults_get_one_message(fork, name, old, new, message):
     edit(fork / name, old, new)
@@ -243,7 +210,7 @@ def test_faults_get_one_message(fork, name, old, new, message):
     assert said.startswith("error: ") and message in said
 
 
-def test_a_change_to_another_requests_line_is_a_need(fork):
-    commit(fork, "extra\n", "changed\n", "Change extra\n\nRequest: more")
-    assert series(fork, "refresh") == ""
-    assert "must say 'Needs: extra'" in series(fork, "check")
+def test_our_file_may_not_replace_a_patched_one(fork):
+    write(fork, {"test/test_mend.py": ""})
+    said = python(fork, "-c", "from tools import tree; tree.assemble()")
+    assert "already has test/test_mend.py" in said
