@@ -60,6 +60,7 @@ namespace pycuda
       pointers[i] = PyBytes_AS_STRING(arguments)
         + launch_extents::extent(PyTuple_GET_ITEM(offsets, i));
 
+    kernel.copy_constants(s_handle);
     if (py::object(py::borrowed(cooperative)))
       CUDAPP_CALL_GUARDED(cuLaunchCooperativeKernel, (kernel.handle(),
             grid.axis[0], grid.axis[1], grid.axis[2], block.axis[0], block.axis[1], block.axis[2],
