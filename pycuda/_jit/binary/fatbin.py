@@ -19,7 +19,7 @@ _HEADER = struct.Struct("<4sHHQ")
 _ENTRY = struct.Struct("<HHIQIIHHIIIQ16x")
 _SPAN = struct.Struct("<II")  # an offset or a count, and a size
 _KINDS: dict[int, PieceKind] = {1: "ptx", 2: "cubin", 8: "ltoir"}
-_GROUP = 0x100  # the kind of a record that holds several entries, from nvcc's --concat
+_GROUP = 0x100  # the kind of a record that holds several entries
 _COMPRESSED = 0x2000 | 0x8000  # LZ4, zstd
 _SUFFIXES = {"a": 0x100000, "f": 0x200000}
 _HOST = 0x1 | (0x40 if sys.platform == "win32" else 0x10)  # 64 bits, and the system
@@ -33,7 +33,7 @@ class Entry(NamedTuple):
     data: bytes
     settings: bytes = b""  # options for finishing PTX or LTO-IR, or a NUL and a cubin's needs
     compressed: bool = False
-    #: Where its record, which others may share, starts and ends in the fatbin that was read.
+    #: Where its record starts and ends in the fatbin that was read.
     record: tuple[int, int] = (0, 0)
 
 
@@ -42,7 +42,7 @@ class _Header(NamedTuple):
 
     kind: int
     format: int
-    header_size: int  # inside a group, this is the offset of the data
+    header_size: int
     size: int
     compressed_size: int
     settings_at: int
@@ -55,8 +55,11 @@ class _Header(NamedTuple):
 
 
 def read(data: bytes) -> list[Entry]:
-    """Return the entries of one or more fatbins in a row. Raise :exc:`ValueError` on damage."""
-    entries: list[Entry] = []
+    """Return the entries of one or more fatbins in a row. Raise :exc:`ValueError` on damage.
+
+    A fatbin from nvcc's ``--concat`` is opaque, and gives none.
+    """
+    records: list[tuple[_Header, int]] = []
     at = 0
     while data.startswith(MAGIC, at):
         if at + _HEADER.size > len(data):
@@ -65,63 +68,39 @@ def read(data: bytes) -> list[Entry]:
         end = at + header_size + size
         if header_size < _HEADER.size or end > len(data):
             raise ValueError("it is truncated")
-        entries += _records(data, at + header_size, end)
+        records += _records(data, at + header_size, end)
         at = _aligned(end)
-    if not entries:
-        raise ValueError("it holds no code")
-    return entries
+    if any(header.kind == _GROUP for header, _ in records):
+        return []
+    if entries := [_entry(data, header, at) for header, at in records if header.kind in _KINDS]:
+        return entries
+    raise ValueError("it holds no code")
 
 
 def _aligned(size: int) -> int:
     return size + -size % 8
 
 
-def _unpack(layout: struct.Struct, data: bytes, at: int) -> tuple[int, ...]:
-    if at + layout.size > len(data):
+def _records(data: bytes, at: int, end: int) -> Iterator[tuple[_Header, int]]:
+    """Yield the header and the offset of each record from *at* to *end*."""
+    while at + _ENTRY.size <= end:
+        header = _Header(*_ENTRY.unpack_from(data, at))
+        if header.header_size < _ENTRY.size:
+            break
+        yield header, at
+        at += header.header_size + header.size
+    if at != end:
         raise ValueError("its fatbin framing is damaged")
-    return layout.unpack_from(data, at)
 
 
-def _records(data: bytes, at: int, end: int) -> Iterator[Entry]:
-    while at < end:
-        header = _Header(*_unpack(_ENTRY, data, at))
-        start = at + header.header_size
-        stop = start + header.size
-        if header.header_size < _ENTRY.size or stop > end:
-            raise ValueError("its fatbin framing is damaged")
-        head = data[at:start]
-        members = _members(head, header) if header.kind == _GROUP else [(header, head)]
-        for member, own_head in members:
-            if member.kind in _KINDS:
-                yield _entry(member, own_head)._replace(
-                    data=data[start:stop], record=(at, stop),
-                    compressed=header.kind == _GROUP or bool(header.flags & _COMPRESSED))
-        at = stop
-
-
-def _members(head: bytes, group: _Header) -> Iterator[tuple[_Header, bytes]]:
-    """Yield the header of each entry of a group, and its bytes. They share compressed data."""
-    count, _ = _unpack(_SPAN, head, group.settings_at)
-    at = group.settings_at + _SPAN.size
-    for _ in range(count):
-        header = _Header(*_unpack(_ENTRY, head, at))
-        size = _ENTRY.size
-        if header.name_at:  # like the settings, it ends in a NUL
-            size = max(size, _aligned(header.name_at + header.name_size + 1))
-        if header.settings_at:
-            text_at, text_size = _unpack(_SPAN, head, at + header.settings_at)
-            size = max(size, _aligned(text_at + text_size + 1))
-        yield header, head[at:at + size]
-        at += size
-
-
-def _entry(header: _Header, head: bytes) -> Entry:
-    """Return an entry that lacks its data. *head* is all that comes before those."""
-    kind = _KINDS[header.kind]
+def _entry(data: bytes, header: _Header, at: int) -> Entry:
+    kind, start = _KINDS[header.kind], at + header.header_size
+    stop = start + header.size
     suffix = next((name for name, bit in _SUFFIXES.items() if header.flags & bit), "")
-    settings = head[header.settings_at + _SPAN.size:].rstrip(b"\0") if header.settings_at else b""
+    settings = data[at + header.settings_at + _SPAN.size:start] if header.settings_at else b""
     return Entry(kind, Arch(header.number, suffix, virtual=kind != "cubin"),
-                 (header.major, header.minor), b"", settings)
+                 (header.major, header.minor), data[start:stop], settings.rstrip(b"\0"),
+                 bool(header.flags & _COMPRESSED), (at, stop))
 
 
 def best_for(entries: Iterable[Entry], gpu: int) -> Entry | None:

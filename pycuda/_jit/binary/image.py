@@ -72,26 +72,18 @@ def identify(data: bytes, label: str) -> Code:
         if data.startswith((elf.MAGIC, *coff.MAGICS)):
             return _object_or_cubin(data, label)
         return _ptx(data, label)
-    except HostCodeError as error:
-        raise HostCodeError(f"{label} cannot be used: {error.msg}") from None
     except ValueError as error:
         raise InputError(f"{label} cannot be used: {error}.") from None
 
 
-class HostCodeError(InputError):
-    """An object or library is sound, but holds no device code that can be linked."""
-
-
-def _no_device_code(data: bytes) -> HostCodeError:
+def _no_device_code(data: bytes) -> ValueError:
     if b".nv_fatbin" in data:
-        return HostCodeError("its device code is not relocatable. Build it with 'nvcc -dc'.")
-    return HostCodeError(
-        "it holds no device code. Device code cannot call a host library, such as LAPACKE.")
+        return ValueError("its device code is not relocatable. Build it with 'nvcc -dc'")
+    return ValueError(
+        "it holds no device code. Device code cannot call a host library, such as LAPACKE")
 
 
 def _object_or_cubin(data: bytes, label: str) -> Code:
-    if data.startswith(elf.MAGIC + b"\x01") and data[18:20] == b"\xbe\0":
-        return Code("cubin", data, label)  # 32 bits, from an old toolkit
     if data.startswith(coff.MAGICS):
         embedded = coff.contents(data, DEVICE_SECTION)
     else:

@@ -10,6 +10,7 @@ from pycuda._jit.base.arch import parse_arch, version_text
 from pycuda._jit.compilers.nvcc.arguments import environment_options
 from pycuda._jit.compilers.nvcc.compiler import Nvcc
 from pycuda._jit.compilers.nvrtc.compiler import Nvrtc
+from pycuda._jit.linkers import driver, nvjitlink, nvlink
 from pycuda._jit.toolkit import choice, describe, locate
 from pycuda._jit.toolkit.nvcc import find_nvcc, host_compiler_advice
 from pycuda._jit.toolkit.nvrtc import find_nvrtcs, install_advice
@@ -103,35 +104,23 @@ def linkers_key(request: Request, compiler: Compiler | None) -> list[object]:
 
 def linkers(request: Request, compiler: Compiler | None, job: LinkJob, store: Store,
             connection: Connection | None) -> Iterator[Linker]:
-    """Yield the linkers at hand, in the order of preference. Each is imported in its turn."""
-    def nvlink() -> Iterator[Linker]:
-        from pycuda._jit.linkers import nvlink
-
-        found = compiler.toolkit if compiler and compiler.toolkit.nvlink else _nvcc(request, store)
-        if found and found.nvlink:
-            yield nvlink.describe(found, job.lto)
-
-    def nvjitlink() -> Iterator[Linker]:
-        from pycuda._jit.linkers import nvjitlink
-
-        for path, _ in locate.libraries("nvJitLink", request.settings):
-            if found := nvjitlink.describe(path):
-                yield found
-
-    def driver() -> Iterator[Linker]:
-        from pycuda._jit.linkers import driver
-
-        if connection and connection.context and request.gpu:
-            yield driver.describe(connection, request.gpu, job.lto)
-
+    """Yield the linkers at hand, in the order of preference. Each is looked for in its turn."""
     in_process = compiler.in_process if compiler else request.backend == "nvrtc"
+    order = ["nvlink", "nvJitLink"]
     if in_process and not job.options.has("-Xnvlink"):
-        order = [nvjitlink, nvlink]
-    else:
-        order = [nvlink, nvjitlink]
-    order.insert(0 if _driver_comes_first(job, in_process) else len(order), driver)
-    for find in order:
-        yield from find()
+        order.reverse()
+    order.insert(0 if _driver_comes_first(job, in_process) else len(order), "driver")
+
+    for name in order:
+        if name == "nvlink":
+            toolkit = compiler.toolkit if compiler and not in_process else _nvcc(request, store)
+            if toolkit and toolkit.nvlink:
+                yield nvlink.describe(toolkit, job.lto)
+        elif name == "nvJitLink":
+            libraries = locate.libraries(name, request.settings)
+            yield from filter(None, (nvjitlink.describe(path) for path, _ in libraries))
+        elif connection and connection.context and request.gpu:
+            yield driver.describe(connection, request.gpu, job.lto)
 
 
 def _driver_comes_first(job: LinkJob, in_process: bool) -> bool:

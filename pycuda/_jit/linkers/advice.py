@@ -13,7 +13,7 @@ from pycuda._jit.toolkit import choice
 
 
 if TYPE_CHECKING:
-    from collections.abc import Mapping, Sequence
+    from collections.abc import Sequence
 
     from pycuda._jit.binary.image import Code
     from pycuda._jit.linkers.interface import Linked, Linker, LinkJob
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 _REGISTERS = re.compile(
     r"function '([^']+)' with max regcount of (\d+) calls function '([^']+)' with "
     r"regcount of (\d+)")
+_DUPLICATE = re.compile(r"(?:Multiple definition of|Linking globals named) '([^']+)'")
 _NAMED_INPUTS = 8
 
 
@@ -47,19 +48,14 @@ def _way_to_a_linker(job: LinkJob) -> str:
 
 
 def duplicate(symbol: str, labels: Sequence[str]) -> str:
-    """*labels* are those of the inputs that are known to define the *symbol*."""
-    if len(labels) > 1:
-        where = f"in both {labels[0]} and {labels[1]}"
-    elif labels:
-        where = f"more than once, one time in {labels[0]}"
-    else:
-        where = "more than once"
+    """*labels* are those of the inputs that define the *symbol*, or that are opaque and may."""
+    where = "in both " + " and ".join(labels) if len(labels) == 2 else (
+        f"more than once among {', '.join(labels)}")
     return (f"{demangle.readable(symbol)} is defined {where}. Keep one definition, or make it "
             "inline or static if it is in a header.")
 
 
-def link_error(linked: Linked, inputs: Sequence[Code], duplicates: Mapping[str, Sequence[str]]
-               ) -> LinkError:
+def link_error(linked: Linked, inputs: Sequence[Code]) -> LinkError:
     """Explain a linker's log, in which the *inputs* go by their labels."""
     labels = [code.label for code in inputs]
     if len(labels) > _NAMED_INPUTS:
@@ -70,7 +66,8 @@ def link_error(linked: Linked, inputs: Sequence[Code], duplicates: Mapping[str, 
         for symbol, user in missing:
             lines += [_unresolved(symbol, user, inputs), *_near_misses(symbol, inputs)]
         lines.append(PASS_THE_FILE)
-    lines += [duplicate(symbol, definers) for symbol, definers in duplicates.items()]
+    lines += [duplicate(symbol, _definers(symbol, linked.log, inputs))
+              for symbol in dict.fromkeys(_DUPLICATE.findall(linked.log))]
     for kernel, cap, callee, count in _REGISTERS.findall(linked.log):
         lines.append(
             f"{demangle.readable(kernel)} may use {cap} registers, but calls "
@@ -80,6 +77,15 @@ def link_error(linked: Linked, inputs: Sequence[Code], duplicates: Mapping[str, 
         if re.search(rf"{re.escape(code.label)}: (parse|.*Invalid)", linked.log):
             lines.append(f"{code.label} is damaged or truncated, or comes from a newer toolkit.")
     return LinkError("\n".join(lines), linked.command, stderr=linked.log)
+
+
+def _definers(symbol: str, log: str, inputs: Sequence[Code]) -> list[str]:
+    """Return the two inputs that the *log* names, or else all that may define the *symbol*."""
+    named = re.search(rf"'{re.escape(symbol)}' in '(.+)', first defined in '(.+)'", log)
+    if named and {*named.groups()} <= {code.label for code in inputs}:
+        return [named[2], named[1]]
+    return [code.label for code in inputs if (table := symbols.read(code)) is None
+            or any(each.name == symbol and each.linkage == "global" for each in table)]
 
 
 def _unresolved(symbol: str, user: str, inputs: Sequence[Code]) -> str:

@@ -28,6 +28,8 @@ class LinkJob(NamedTuple):
     trusted: bool = False
     keep: bool = False  # the linker's folder
     gpu: Gpu | None = None  # whose driver has to load the image
+    #: Whether LTO has to keep the functions that no LTO-IR calls. nvlink knows that by itself.
+    keep_functions: bool = False
 
     def file_names(self) -> list[str]:
         """Name the inputs for a linker. nvlink goes by the suffix, and knows cudadevrt by name."""

@@ -1,7 +1,6 @@
 """Links units into an image. Linkers skip bad input silently, so this checks before and after."""
 from __future__ import annotations
 
-import functools
 import re
 from typing import TYPE_CHECKING
 
@@ -12,7 +11,7 @@ from pycuda._jit.base.log import undefined_symbols
 from pycuda._jit.binary import symbols
 from pycuda._jit.binary.image import identify
 from pycuda._jit.cxx import demangle
-from pycuda._jit.linkers import advice, duplicates
+from pycuda._jit.linkers import advice
 from pycuda._jit.linkers.interface import FILE_NAME
 from pycuda._jit.toolkit import choice
 
@@ -67,7 +66,11 @@ def may_read_other_files(options: Options) -> bool:
 
 def link(job: LinkJob, candidates: Iterable[Linker], runtime: Callable[[], Code]
          ) -> tuple[Code, str]:
-    """Return the image and the log. *runtime* gives ``cudadevrt``, and is called only on need."""
+    """Return the image and the log. *runtime* gives ``cudadevrt``, and is called only on need.
+
+    Every repetition of a link is here: with the runtime, with the functions that LTO dropped
+    although inputs without LTO-IR call them, and with the next linker.
+    """
     given = job.inputs
     tables = [symbols.read(code, job.arch.number) or [] for code in given]
     _check_inputs(job, tables)
@@ -77,8 +80,10 @@ def link(job: LinkJob, candidates: Iterable[Linker], runtime: Callable[[], Code]
     if any(map(symbols.FROM_RUNTIME.match, needed)):
         job = job._replace(inputs=(*given, runtime()))
 
+    newest = max(job.inputs, key=lambda code: code.toolkit)
+    need = choice.Need(job.gpu, (job.arch.number,), newest.toolkit, newest.label)
     refusals = []
-    for linker, objection in choice.choose(candidates, _need(job)):
+    for linker, objection in choice.choose(candidates, need):
         if objection:
             refusals.append((linker, objection))
             continue
@@ -86,46 +91,40 @@ def link(job: LinkJob, candidates: Iterable[Linker], runtime: Callable[[], Code]
         if job.inputs is given and _lacks_runtime(linked.log):  # opaque code shows that only now
             job = job._replace(inputs=(*given, runtime()))
             linked = _run(linker, job)
+        if job.lto and "Undefined reference" in linked.log:
+            again = _run(linker, job._replace(keep_functions=True))
+            linked = again if again.image else linked
         if linked.image and not undefined_symbols(linked.log):
             image = identify(linked.image, f"the output of {linker.name}")
             _check_image(image, given, tables)
-            return image, _with_labels(linked.log, job)
+            return image, linked.log
         if not _TRY_ANOTHER.search(linked.log):
-            raise _error(linker, job, linked, given)
+            raise _error(job, linked, given)
         refusals.append((linker, "refused an input that is too new for it, or the architecture"))
     raise advice.no_linker(job, refusals)
 
 
-def _need(job: LinkJob) -> choice.Need:
-    newest = max(job.inputs, key=lambda code: code.toolkit)
-    return choice.Need(job.gpu, (job.arch.number,), newest.toolkit, newest.label)
-
-
 def _run(linker: Linker, job: LinkJob) -> Linked:
+    """Run the *linker* once. In its log, the inputs go by their labels."""
     with workers.slots():
-        return linker.run(job)
+        linked = linker.run(job)
+    return linked._replace(
+        log=FILE_NAME.sub(lambda name: job.inputs[int(name[1])].label, linked.log))
 
 
 def _lacks_runtime(log: str) -> bool:
     return any(symbols.FROM_RUNTIME.match(name) for name, _ in undefined_symbols(log))
 
 
-def _with_labels(log: str, job: LinkJob) -> str:
-    return FILE_NAME.sub(lambda name: job.inputs[int(name[1])].label, log)
-
-
-def _error(linker: Linker, job: LinkJob, linked: Linked, given: Sequence[Code]) -> LinkError:
+def _error(job: LinkJob, linked: Linked, given: Sequence[Code]) -> LinkError:
     """Explain the failure of *job*, whose inputs are the *given* ones and perhaps the runtime."""
-    log = _with_labels(linked.log, job)
-    if len(job.inputs) > len(given) and _lacks_runtime(log):
-        runtime = job.inputs[-1]
-        if not _usable(runtime, job.arch):
-            return LinkError(
-                f"the device runtime, cudadevrt, has no code for {job.arch}, only for "
-                f"{runtime.arch_names}. Use the toolkit that was made for this GPU.",
-                linked.command, stderr=log)
-    definers = duplicates.definers(job, linked.log, functools.partial(_run, linker))
-    return advice.link_error(linked._replace(log=log), given, definers)
+    runtime = job.inputs[-1]
+    if runtime not in given and _lacks_runtime(linked.log) and not _usable(runtime, job.arch):
+        return LinkError(
+            f"the device runtime, cudadevrt, has no code for {job.arch}, only for "
+            f"{runtime.arch_names}. Use the toolkit that was made for this GPU.",
+            linked.command, stderr=linked.log)
+    return advice.link_error(linked, given)
 
 
 def _check_inputs(job: LinkJob, tables: list[list[Symbol]]) -> None:

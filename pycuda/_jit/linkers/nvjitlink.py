@@ -38,22 +38,13 @@ def _options(version: Version, job: LinkJob) -> list[str]:
         options.append("-lto")
         options += [f"-{name.replace('fmad', 'fma')}={value}"
                     for name, value in math_settings(given).items()]
+    if job.keep_functions:
+        options.append("-Xnvvm=--force-device-c")
     return options
 
 
 def _run(path: str, version: Version, job: LinkJob) -> Linked:
     options = _options(version, job)
-    linked = _link(path, options, job)
-    if job.lto and "Undefined reference" in linked.log:
-        # LTO drops a function that only inputs without LTO-IR call, unless it is told not to.
-        again = _link(path, [*options, "-Xnvvm=--force-device-c"], job)
-        if again.image:
-            linked = again
-    # Newer releases report their progress, which would reach users as a warning.
-    return linked._replace(log=re.sub(r"(?m)^INFO: .*\n?", "", linked.log))
-
-
-def _link(path: str, options: list[str], job: LinkJob) -> Linked:
     files = {name: code.data for name, code in zip(job.file_names(), job.inputs, strict=True)}
     # The library can crash on damaged input and after a failed LTO link, and some releases report
     # duplicate definitions only on stderr. A process of its own contains all three.
@@ -65,4 +56,5 @@ def _link(path: str, options: list[str], job: LinkJob) -> Linked:
         image, log = libnvjitlink.link(path, options, files)
     if "Multiple definition" in log:  # which does not make the library fail
         image = None
-    return Linked(image, log, ["nvJitLink", *options])
+    # Newer releases report their progress, which would reach users as a warning.
+    return Linked(image, re.sub(r"(?m)^INFO: .*\n?", "", log), ["nvJitLink", *options])

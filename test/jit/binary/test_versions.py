@@ -5,7 +5,6 @@ import subprocess
 
 import pytest
 
-from pycuda._jit.binary import fatbin
 from pycuda._jit.binary.image import as_entry, identify
 from pycuda._jit.build.context import prepare
 from pycuda._jit.build.request import make_request
@@ -34,20 +33,12 @@ def test_code_has_the_version_of_its_compiler(backend, arch):
         assert ltoir.toolkit == (toolkit.version[0], 0)
 
 
-@pytest.mark.parametrize("flags", [[], ["-lineinfo"]])
-def test_concatenated_entries(nvcc, run_nvcc, flags):
+def test_concatenated_entries(nvcc, run_nvcc):
     if b"--concat" not in subprocess.check_output([nvcc, "--help"]):
         pytest.skip("needs an nvcc that has --concat")
-    flags = [*flags, "--fatbin", "-rdc=true"]
+    flags = ["--fatbin", "-rdc=true"]
     for arch in ("80", "90a", "100f", "120"):
         flags += [f"-gencode=arch=compute_{arch},code={kind}_{arch}" for kind in ("sm", "compute")]
-    plain = run_nvcc(KERNEL, "plain.fatbin", *flags, arch=None).read_bytes()
     joined = run_nvcc(KERNEL, "joined.fatbin", *flags, "--concat", arch=None).read_bytes()
-
-    def summary(data):
-        return sorted((entry.kind, entry.arch, entry.version, entry.settings)
-                      for entry in fatbin.read(data))
-
-    assert len(summary(joined)) == 8 and summary(joined) == summary(plain)
     for arch in ("sm_80", "sm_89", "sm_120"):
         assert list(list_kernels(compile(joined, arch=arch, link=True))) == ["k()"]

@@ -58,12 +58,14 @@ def test_jetson_needs_ptx(linker):
     assert kernels([CALLER, both], "sm_87") == {"k(int*)"}
 
 
-@pytest.mark.parametrize("lto", [(False, True, True, True), (True, True, True, True),
-                                 (False, True, False, True), (False, True, True, False)])
-def test_duplicate_in_ltoir_names_the_definitions(linker, lto):
+@pytest.mark.parametrize(("lto", "where"), [
+    ((False, False, True, True), "in both input 3 and input 4"),
+    ((False, False, False, True), "in both input 3 and input 4"),
+    ((False, True, True, True), "more than once among input 2, input 3, input 4")])
+def test_duplicate_in_ltoir_names_the_inputs_that_may_define_it(linker, lto, where):
     inputs = [unit(source, lto=each)
               for source, each in zip([CALLER, OTHER, CALLEE, CALLEE], lto, strict=True)]
-    with pytest.raises(LinkError, match=r"f\(int\) is defined in both input 3 and input 4"):
+    with pytest.raises(LinkError, match=rf"f\(int\) is defined {where}"):
         kernels(inputs, lto=True)
 
 
