@@ -4,18 +4,17 @@ from __future__ import annotations
 import time
 from typing import TYPE_CHECKING
 
-from pycuda._errors import CompileError, InputError
+from pycuda._errors import CompileError
 from pycuda._jit.base import log, workers
 from pycuda._jit.base.arch import Arch, parse_arch
 from pycuda._jit.base.options import Options
 from pycuda._jit.binary.image import identify
 from pycuda._jit.build.artifact import artifact_of
-from pycuda._jit.build.attempts import Attempt, first_that_compiles
 from pycuda._jit.build.plan import Step
 from pycuda._jit.cache import keys
-from pycuda._jit.compilers import debug_files, source
+from pycuda._jit.compilers import attempts, debug_files, source
 from pycuda._jit.compilers.advice import advise
-from pycuda._jit.compilers.interface import Job, Mode
+from pycuda._jit.compilers.interface import Attempt, Failure, Job, Mode
 
 
 if TYPE_CHECKING:
@@ -99,25 +98,19 @@ def _compile(context: BuildContext, compiler: Compiler, job: Job, label: str) ->
     request, text = context.request, source.text_of(job)
     threads_wanted = _threads_wanted(job, text, compiler)
 
-    def run(attempt: Attempt) -> Compiled:
+    def run(attempt: Attempt) -> Compiled | Failure:
         with workers.slots(threads_wanted) as threads:
-            return compiler.compile(job._replace(wrap=attempt.wrap),
-                                    Mode(request.keep, attempt.shortcuts, threads))
+            return compiler.compile(attempt.job, attempt.mode._replace(threads=threads))
 
     log.progress("%s %s with %s", "checking" if job.symbols_only else "compiling", label,
                  compiler.toolkit.name)
     start = time.perf_counter()
-    first = Attempt(job.wrap and not source.wrapper_must_fail(job, text),
-                    request.settings.shortcuts and not request.keep)
-    try:
-        if request.own_kernel and not first.wrap:  # a failure repeats the whole build instead
-            attempt, compiled = first, run(first)
-        else:
-            attempt, compiled = first_that_compiles(run, first)
-    except InputError:
-        raise
-    except CompileError as error:
-        raise _explained(error, compiler, job, label) from None
+    first = Attempt(job._replace(wrap=job.wrap and not source.wrapper_must_fail(job, text)),
+                    Mode(request.keep, request.settings.shortcuts and not request.keep))
+    # If one of PyCUDA's own kernels fails, its whole build is repeated without shortcuts anyway.
+    last, compiled = attempts.settle(compiler, run, first, keep_shortcuts=request.own_kernel)
+    if isinstance(compiled, Failure):
+        raise _explained(compiled, compiler, job, label)
     log.progress("finished %s in %.2f s", label, time.perf_counter() - start)
 
     code = identify(compiled.data, f"the compiler's output for {label}")
@@ -125,7 +118,7 @@ def _compile(context: BuildContext, compiler: Compiler, job: Job, label: str) ->
                            compiled.dependencies)
     if job.symbols_only:
         artifact = artifact._replace(image=b"", names=None)
-    return artifact._replace(wrapped=attempt.wrap)
+    return artifact._replace(wrapped=last.job.wrap)
 
 
 def _threads_wanted(job: Job, text: str, compiler: Compiler) -> int:
@@ -138,9 +131,9 @@ def _threads_wanted(job: Job, text: str, compiler: Compiler) -> int:
     return max(1, kernels // _KERNELS_PER_THREAD, len(text) // _TEXT_PER_THREAD)
 
 
-def _explained(error: CompileError, compiler: Compiler, job: Job, label: str) -> CompileError:
-    error.stdout, error.stderr = map(debug_files.short_names, (error.stdout, error.stderr))
-    error = advise(error, label, compiler, job.arch)
+def _explained(failure: Failure, compiler: Compiler, job: Job, label: str) -> CompileError:
+    stdout, stderr = map(debug_files.short_names, (failure.stdout, failure.stderr))
+    error = advise(failure._replace(stdout=stdout, stderr=stderr), label, compiler, job.arch)
     files = [file for file, _, _ in log.source_errors(error.stdout + error.stderr)]
     if compiler.expressions_file in files:
         return UnknownNameError(error.msg, error.command_line, error.stdout, error.stderr)

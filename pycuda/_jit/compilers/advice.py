@@ -11,7 +11,7 @@ from pycuda._jit.cxx import demangle
 
 
 if TYPE_CHECKING:
-    from pycuda._jit.compilers.interface import Compiler
+    from pycuda._jit.compilers.interface import Compiler, Failure
     from pycuda._jit.toolkit.describe import Toolkit
 
 # Patterns for the log of either compiler, each with its advice.
@@ -31,10 +31,10 @@ _ADVICE = [
       "parameter types, as in 'scale(float*, int)'."))]
 
 
-def advise(error: CompileError, label: str, compiler: Compiler, arch: str | None) -> CompileError:
-    """Return the *error* that *compiler* raised for the input *label*, as users should see it."""
-    log = error.stdout + error.stderr
-    lines = [f"{compiler.toolkit.name} compilation of {label} failed{error.msg}"]
+def advise(failure: Failure, label: str, compiler: Compiler, arch: str | None) -> CompileError:
+    """Return the error for the *failure* of *compiler* on the input *label*."""
+    log = failure.log
+    lines = [f"{compiler.toolkit.name} compilation of {label} failed{failure.reason}"]
     lines += [advice for pattern, advice in [*_ADVICE, *compiler.advice] if re.search(pattern, log)]
 
     if refused := re.search(
@@ -46,7 +46,7 @@ def advise(error: CompileError, label: str, compiler: Compiler, arch: str | None
         lines.append(f"{label} uses {names}, which it does not define. That takes separate "
                      f"compilation (relocatable=True) and a link. {PASS_THE_FILE}")
     kind = LinkError if missing else CompileError
-    return kind("\n".join(lines), error.command_line, error.stdout, error.stderr)
+    return kind("\n".join(lines), failure.command, failure.stdout, failure.stderr)
 
 
 def unknown_arch(name: str, toolkit: Toolkit) -> str:

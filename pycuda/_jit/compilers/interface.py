@@ -1,11 +1,13 @@
 """What a compiler is given, what it returns, and the protocol that nvcc and NVRTC implement."""
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
+
+from pycuda._jit.base.log import source_errors
 
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Callable, Sequence
 
     from pycuda._jit.base.kinds import Target
     from pycuda._jit.base.options import Options
@@ -31,11 +33,29 @@ class Job(NamedTuple):
 
 
 class Mode(NamedTuple):
-    """How to run a job. None of this changes the instructions that it gives."""
+    """How to run a job. None of this is part of the cache's key."""
 
     keep: bool = False  # the compiler's folder
     shortcuts: bool = True
     threads: int = 1
+    # The rest is for NVRTC, whose remedies change it.
+    prelude: Literal["bare", "c", "std", "cxx"] = "c"  # which header comes before the source
+    overlay: frozenset[str] = frozenset()  # the headers to mend if they need it
+    precompiled: bool = True  # whether a precompiled header may be used
+    list_headers: bool = True
+
+
+class Attempt(NamedTuple):
+    """One run of a compiler."""
+
+    job: Job
+    mode: Mode
+
+    def with_job(self, **changes: Any) -> Attempt:
+        return self._replace(job=self.job._replace(**changes))
+
+    def with_mode(self, **changes: Any) -> Attempt:
+        return self._replace(mode=self.mode._replace(**changes))
 
 
 class Compiled(NamedTuple):
@@ -44,6 +64,22 @@ class Compiled(NamedTuple):
     #: The symbol of each name expression, or of the variable that points to it.
     symbols: dict[str, str]
     dependencies: Dependencies | None  # None if they are not known for certain
+
+
+class Failure(NamedTuple):
+    reason: str  # to follow "compilation failed", if the log does not say all
+    command: Sequence[str]
+    stdout: str
+    stderr: str
+    headers: Sequence[str] = ()  # those that NVRTC read
+
+    @property
+    def log(self) -> str:
+        return self.stdout + self.stderr
+
+    def messages(self) -> set[str]:
+        """Return the errors that are in the source or its headers."""
+        return {message for _, _, message in source_errors(self.log)}
 
 
 class Compiler(Protocol):
@@ -63,5 +99,8 @@ class Compiler(Protocol):
     def key(self) -> str:
         """Return a digest of all that decides its output, apart from a job and the files read."""
 
-    def compile(self, job: Job, mode: Mode) -> Compiled:
-        """Compile, or raise :exc:`~pycuda.driver.CompileError` with the command and the log."""
+    def compile(self, job: Job, mode: Mode) -> Compiled | Failure:
+        """Run the compiler once."""
+
+    def remedies(self) -> Sequence[Callable[[Attempt, Failure], Attempt]]:
+        """Return its own remedies. Each returns the attempt as it is if it cannot help."""

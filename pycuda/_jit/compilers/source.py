@@ -59,7 +59,10 @@ def wrapper_must_fail(job: Job, text: str) -> bool:
     macros = " ".join(job.options.values("-D"))
     if lexer.is_ambiguous(text) or job.options.has("-include") or re.search(r"C\+\+|}", macros):
         return False
-    has_own_headers = bool(job.headers or job.options.include_dirs())
+    # After these directives, the text can be neither left out nor inside extern "C++".
+    harmless = r"# (define|pragma)"
+    if not (job.headers or job.options.include_dirs()):
+        harmless += r"|# include < \w+( \. h)? >"
     depth = {"{": 0, "(": 0}
     for kind, token in lexer.statements(text):
         if token in depth:
@@ -70,16 +73,9 @@ def wrapper_must_fail(job: Job, text: str) -> bool:
             return False
         if (token == "template" and not depth["("]) or re.match(_CXX_HEADER, token):
             return True
-        if kind == "directive" and not _is_harmless(token, has_own_headers):
+        if kind == "directive" and not re.match(harmless, token):
             return False
     return False
-
-
-def _is_harmless(directive: str, has_own_headers: bool) -> bool:
-    """Whether what follows can be neither left out nor put inside ``extern "C++"`` by it."""
-    if re.match(r"# include < \w+( \. h)? >", directive):
-        return not has_own_headers
-    return bool(re.match(r"# (define|pragma)", directive))
 
 
 def in_memory(job: Job) -> list[bytes]:

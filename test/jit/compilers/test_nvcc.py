@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from pycuda._errors import CompileError, InputError
+from pycuda._errors import InputError
 from pycuda._jit.base.options import parse_options
 from pycuda._jit.base.settings import Settings
 from pycuda._jit.base.short_paths import shortened
@@ -14,7 +14,7 @@ from pycuda._jit.build.context import prepare
 from pycuda._jit.build.request import make_request
 from pycuda._jit.compilers.interface import Job, Mode
 from pycuda._jit.compilers.nvcc.arguments import Arguments
-from pycuda._jit.compilers.nvcc.make_rule import paths_in_rule
+from pycuda._jit.compilers.nvcc.listing import paths_in_rule
 from pycuda._jit.compilers.source import wrapper_must_fail
 
 
@@ -28,8 +28,7 @@ def compile(nvcc, text, flags=(), **settings):
 
 
 def test_expressions_point_to_their_symbols(nvcc):
-    output = compile(nvcc, "template <int N> __global__ void k() {} __managed__ int m;",
-                     expressions=("k<1 + 1>", "m"))
+    output = compile(nvcc, "template <int N> __global__ void k() {}", expressions=("k<1 + 1>",))
     pointers = symbols.pointers(identify(output.data, "k"), "pycuda_name")
     assert pointers[output.symbols["k<1 + 1>"]] == "_Z1kILi2EEvv"
 
@@ -70,8 +69,8 @@ def test_text_never_reaches_a_shell(nvcc, tmp_path, monkeypatch):
 
 
 def test_empty_output_is_an_error(wrap_nvcc):
-    with pytest.raises(CompileError, match="wrote no code"):
-        compile(wrap_nvcc('[ "$1" = --ptx ] && touch kernel.ptx && exit 0'), "")
+    failure = compile(wrap_nvcc('[ "$1" = --ptx ] && touch kernel.ptx && exit 0'), "")
+    assert "wrote no code" in failure.reason
 
 
 @pytest.mark.parametrize(("flags", "expected"), [

@@ -136,20 +136,24 @@ def test_header_that_tests_for_a_name_of_math_h(tmp_path):
     "__device__ int ushort(int n) { return n; }\n#define V ushort(2)",
     "template <class T> __device__ T hypot(T a, T b) { return a + b; }\n#define V hypot(1, 1)",
     "namespace std { typedef short byte; }\n#define V uint(sizeof(std::byte))",
+    "enum { EOF = 2 };\ntypedef short time_t;\n#define V EOF",
     "#define INT_MAX 2\n#include <limits.h>\n#define V INT_MAX"])
 def test_source_may_define_such_a_name_itself(text):
     assert value(text) == 2
 
 
-def test_small_kernel_takes_one_compile_and_no_header(compiles):
+def test_small_kernel_takes_one_compile_and_no_list_of_headers(compiles):
     assert value("#define V 1") == 1
-    assert len(compiles) == 1 and not any("include" in option for option in compiles[0])
+    assert len(compiles) == 1 and not any("-Xcudafe=-H" in option for option in compiles[0])
 
 
-def test_typo_is_not_retried(compiles):
-    with pytest.raises(CompileError, match="typo"):
-        value("#define V uint(sqrt(M_PI)) + typo")
-    assert len(compiles) <= 2
+@pytest.mark.parametrize(("text", "most"), [
+    ("#define V uint(sqrt(M_PI)) + typo", 2), ("uint typo 1;\n#define V 1", 2),
+    ("const float a = M_PI typo;\n#define V 1", 4)])
+def test_typo_is_reported_soon_and_alone(compiles, text, most):
+    with pytest.raises(CompileError, match="typo") as caught:
+        value(text)
+    assert len(compiles) <= most and '"M_PI" is undefined' not in caught.value.stderr
 
 
 def test_curand():
@@ -244,7 +248,8 @@ def test_toolkit_among_the_system_headers():
         "math.h", "stdio.h", "stdint.h", "cuda.h", "cuda/std/bit", "cuda/std/atomic"])
     text += "#define V uint(M_PI)" + STORE_V
     request = make_request("")
-    job = Job(text, None, request.options, "sm_90", "ptx")
+    job = Job(text, None, request.options._replace(flags=(("-default-device", None),)),
+              "sm_90", "ptx")
     assert b"77003" in Nvrtc(debian, request.settings).compile(job, Mode()).data
     assert b"77003" in compile(text, include_dirs=["/usr/include"], target="ptx")
 

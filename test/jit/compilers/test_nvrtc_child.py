@@ -14,7 +14,6 @@ from pycuda._jit.build.request import make_request
 from pycuda._jit.compilers.interface import Job, Mode
 from pycuda._jit.compilers.nvrtc import child
 from pycuda._jit.toolkit import child as toolkit_child
-from pycuda.compiler import CompileError
 
 
 SOURCE = "#include <h.h>\ntemplate <int N> __global__ void k(int *x) { int unused; *x = N + V; }"
@@ -50,8 +49,7 @@ def test_same_result(compiler, results, monkeypatch, tmp_path, options):
     assert there.dependencies.files == here.dependencies.files
     assert there.data == here.data
 
-    with pytest.raises(CompileError, match="typo"):
-        compiler.compile(job_of("typo"), Mode())
+    assert "typo" in compiler.compile(job_of("typo"), Mode()).log
 
 
 def test_child_has_the_environment_of_the_request(compiler, monkeypatch):
@@ -81,7 +79,7 @@ def test_only_a_second_large_source_gets_a_child(monkeypatch, tmp_path, running,
     job = job_of("", f"-I{tmp_path}")
     (tmp_path / "small.h").write_text('#include "small.h"\n#include <stdint.h>')
     (tmp_path / "large.h").write_text("#include <cuda/std/atomic>")
-    monkeypatch.setattr(child, "_running", {0: (job, running)} if running else {})
+    monkeypatch.setattr(child, "_running", {0: child._is_large(job, running)} if running else {})
     with child.placed(job, text) as placed:
         assert placed == in_child
 

@@ -96,7 +96,7 @@ def test_source_that_repeats_a_type_of_the_c_library_keeps_the_other_names(nvcc,
 
 @needs_glibc
 def test_macros_that_describe_the_platform(nvcc):
-    macros = supplied(r"^#define (__\w+) ", ["pycuda-implicit-c.h", "sys/types.h"])
+    macros = supplied(r"^#define (__\w+) ", ["pycuda-prelude-c.h", "sys/types.h"])
     assert "__BYTE_ORDER__" in macros
     assert_same_as_nvcc("", [f"VALUE({name})" for name in macros])
 

@@ -13,8 +13,10 @@ import pytest
 from pycuda._jit.base.options import parse_options
 from pycuda._jit.build.context import prepare
 from pycuda._jit.build.request import make_request
-from pycuda._jit.compilers.interface import Job, Mode
+from pycuda._jit.compilers import attempts
+from pycuda._jit.compilers.interface import Attempt, Job, Mode
 from pycuda._jit.compilers.nvrtc import pch
+from pycuda._jit.toolkit import libnvrtc
 
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
@@ -29,15 +31,17 @@ def instance(nvrtc, monkeypatch):
     compiler = prepare(make_request("", backend="nvrtc")).compiler
     if compiler.toolkit.version < (12, 8):
         pytest.skip("needs NVRTC 12.8")
-    pch._forget_all()
-    outcomes, run = [], pch.try_run
-    monkeypatch.setattr(pch, "try_run", lambda call: outcomes.append(run(call)) or outcomes[-1])
+    monkeypatch.setattr(pch, "_headers", {})
+    monkeypatch.setattr(pch, "_pays_off", {})
+    commands, run = [], libnvrtc.compile
+    monkeypatch.setattr(libnvrtc, "compile", lambda *args: commands.append(args[3]) or run(*args))
 
     def compile(text, number, options=(), shortcuts=True, symbols_only=False):
         job = Job(text, None, parse_options(options), "compute_90" if symbols_only else "sm_90",
                   "ptx", expressions=(f"k<{number}>",), symbols_only=symbols_only)
-        compiled = compiler.compile(job, Mode(shortcuts=shortcuts))
-        return compiled, bool(outcomes[-1]) and "--use-pch" in " ".join(outcomes[-1].command)
+        _, compiled = attempts.settle(compiler, lambda attempt: compiler.compile(*attempt),
+                                      Attempt(job, Mode(shortcuts=shortcuts)))
+        return compiled, "--use-pch" in " ".join(commands[-1])
     return compile
 
 

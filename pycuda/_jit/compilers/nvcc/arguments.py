@@ -60,35 +60,12 @@ def _fits_command_line(path: str) -> bool:
     return not locate.WINDOWS or path.encode("mbcs", "replace").decode("mbcs") == path
 
 
-class _Macros:
-    """The -D and -U options that go into a header, which is read after those that do not.
-
-    Once one option for a macro is here, all later ones are too, so that they keep their order.
-    """
-
-    def __init__(self) -> None:
-        self.directives: list[str] = []
-        self._names: set[str] = set()
-
-    def has_any_of(self, value: str) -> bool:
-        return any(_macro_name(item) in self._names for item in split_list(value))
-
-    def add(self, option: str, value: str) -> None:
-        for item in split_list(value):
-            self._names.add(_macro_name(item))
-            macro, equals, replacement = item.partition("\n")[0].partition("=")
-            if option == "-U":
-                self.directives.append(f"#undef {macro}")
-            else:
-                self.directives.append(f"#define {macro} {replacement if equals else 1}")
-
-    def text(self) -> str:
-        # The blank lines end a definition whose last character is a backslash.
-        return "".join(f"{directive}\n\n" for directive in self.directives)
-
-
-def _macro_name(item: str) -> str:
-    return re.split(r"[=(\s]", item.strip())[0]
+def _directive(option: str, item: str) -> str:
+    """Spell an item of -D or -U. The blank line ends one whose last character is a backslash."""
+    macro, equals, replacement = item.partition("\n")[0].partition("=")
+    if option == "-U":
+        return f"#undef {macro}\n\n"
+    return f"#define {macro} {replacement if equals else 1}\n\n"
 
 
 class Arguments:
@@ -116,20 +93,22 @@ class Arguments:
 
     def _without_shell_macros(self, job: Job, settings: Settings) -> list[Flag]:
         """Return the job's flags, with a header in place of macros that the shell would change."""
-        macros, flags = _Macros(), []
-        for name, value in job.options.flags:
-            if name in ("-D", "-U") and value and (
-                    re.search(r"[`$]", value) or macros.has_any_of(value)):
-                macros.add(name, value)
-            else:
+        # The header is read after the options. So once a macro is there, it stays there.
+        moved: set[str] = set()
+        header, flags = "", []
+        appended = _parse_variable(settings.environment.get("NVCC_APPEND_FLAGS", "")).flags
+        for index, (name, value) in enumerate([*job.options.flags, *appended]):
+            items = split_list(value or "") if name in ("-D", "-U") else []
+            macros = {re.split(r"[=(\s]", item.strip())[0] for item in items}
+            is_own = index < len(job.options.flags)
+            if macros & moved or (is_own and re.search(r"[`$]", "".join(items))):
+                moved |= macros
+                header += "".join(_directive(name, item) for item in items)
+            elif is_own:
                 flags.append((name, value))
-        if not macros.directives:
+        if not header:
             return flags
-
-        for name, value in _parse_variable(settings.environment.get("NVCC_APPEND_FLAGS", "")).flags:
-            if name in ("-D", "-U") and value and macros.has_any_of(value):
-                macros.add(name, value)
-        write_file(self.folder, _MACROS_FILE, source.encode(macros.text()))
+        write_file(self.folder, _MACROS_FILE, source.encode(header))
         return [("-include", _MACROS_FILE), *flags]
 
     def _add(self, name: str, value: str | None) -> None:

@@ -1,17 +1,15 @@
 """Compiles one source with nvcc."""
 from __future__ import annotations
 
-import re
 from typing import TYPE_CHECKING
 
-from pycuda._errors import CompileError
 from pycuda._jit.base import process
 from pycuda._jit.base.arch import real_name
 from pycuda._jit.base.files import read_file, scratch, write_file
 from pycuda._jit.binary import fatbin
 from pycuda._jit.cache import keys
 from pycuda._jit.compilers import shortcuts, source
-from pycuda._jit.compilers.interface import Compiled
+from pycuda._jit.compilers.interface import Compiled, Failure
 from pycuda._jit.compilers.nvcc.arguments import (
     Arguments,
     encode_with_paths,
@@ -23,7 +21,7 @@ from pycuda._jit.cxx import names
 
 
 if TYPE_CHECKING:
-    from collections.abc import Collection, Sequence
+    from collections.abc import Sequence
 
     from pycuda._jit.base.settings import Settings
     from pycuda._jit.compilers.interface import Job, Mode
@@ -44,32 +42,26 @@ class Nvcc:
     def key(self) -> str:
         return keys.key(self.toolkit.fingerprint, source.INCLUDE_DIR, self._ambient)
 
-    def compile(self, job: Job, mode: Mode) -> Compiled:
-        if job.output == "ltoir" and self.toolkit.version < (13, 0):
-            return self._ltoir_from_fatbin(job, mode)
+    def remedies(self) -> tuple[()]:
+        return ()
 
+    def compile(self, job: Job, mode: Mode) -> Compiled | Failure:
         if self._ambient.has("-split-compile"):
             mode = mode._replace(threads=1)
-        managed: set[int] = set()
-        while True:
-            try:
-                return self._run(job, mode, managed)
-            except CompileError as error:
-                found = _managed_expressions(error)
-                if found <= managed:
-                    raise
-                managed |= found
+        if job.output != "ltoir" or self.toolkit.version >= (13, 0):
+            return self._run(job, mode)
 
-    def _ltoir_from_fatbin(self, job: Job, mode: Mode) -> Compiled:
-        """Serve an nvcc that may lack ``--ltoir``. It puts the same bytes in a fatbin."""
-        packed = self.compile(job._replace(
+        # An older nvcc may lack --ltoir. It puts the same bytes in a fatbin.
+        packed = self._run(job._replace(
             output="fatbin", arch=real_name(job.arch),
             options=job.options.without("-Xfatbin", "-compress-mode")), mode)
+        if isinstance(packed, Failure):
+            return packed
         found = [entry.data for entry in fatbin.read(packed.data) if entry.kind == "ltoir"]
         return packed._replace(data=found[0] if found else b"")
 
-    def _run(self, job: Job, mode: Mode, managed: Collection[int]) -> Compiled:
-        probes, variables = _probes(job, managed)
+    def _run(self, job: Job, mode: Mode) -> Compiled | Failure:
+        probes, variables = _probes(job)
         # Included, a file finds its neighbours and has its own name in messages.
         text = include_line(job.path) if job.path else job.text or ""
         whole_text = source.body(job, text) + probes
@@ -92,32 +84,18 @@ class Nvcc:
                 reason = "" if finished.status else ": it reported success, but wrote no code"
                 if mode.keep:
                     reason += f" (see {folder})"
-                raise CompileError(reason, command, stdout, stderr)
+                return Failure(reason, command, stdout, stderr)
             return Compiled(data, stdout + stderr, variables, listing.dependencies(arguments))
 
 
-def _probes(job: Job, managed: Collection[int]) -> tuple[str, dict[str, str]]:
-    """Return code that instantiates each expression, and the variable that points to each.
-
-    *managed* has the indices of ``__managed__`` variables. Their addresses are not constant, so
-    they are used in a function, and have no such variable.
-    """
+def _probes(job: Job) -> tuple[str, dict[str, str]]:
+    """Return code that instantiates each expression, and the variable that points to each."""
     if not job.expressions:
         return "", {}
     prefix = names.PROBE_PREFIX + keys.key(job._replace(arch=None, output="cubin"))[:12]
     lines, variables = [f'\n#line 1 "{Nvcc.expressions_file}"'], {}
     for index, expression in enumerate(job.expressions):
-        start = f'extern "C" {{ __device__ const void *{prefix}_{index}'
-        address = f"(const void *)({names.address_of(expression)})"
-        if index in managed:
-            lines.append(f"{start}() {{ return {address}; }} }}")
-        else:
-            lines.append(f"{start} = {address}; }}")
-            variables[expression] = f"{prefix}_{index}"
+        variables[expression] = f"{prefix}_{index}"
+        lines.append(f'extern "C" {{ __device__ const void *{prefix}_{index} = '
+                     f"(const void *)({names.address_of(expression)}); }}")
     return "\n".join(lines) + "\n", variables
-
-
-def _managed_expressions(error: CompileError) -> set[int]:
-    """Return the indices of the expressions whose address nvcc refused as not constant."""
-    return {int(line) - 1 for line in re.findall(
-        rf"{Nvcc.expressions_file}\((\d+)\): error.*dynamic initialization", error.stderr)}

@@ -3,13 +3,13 @@ from __future__ import annotations
 
 import os
 import re
+import sys
 from typing import TYPE_CHECKING
 
 from pycuda._jit.base.files import read_file
 from pycuda._jit.base.options import split_passed_on
 from pycuda._jit.cache import dependencies
 from pycuda._jit.compilers import source
-from pycuda._jit.compilers.nvcc.make_rule import GCC_TARGET, paths_in_rule
 from pycuda._jit.cxx import lexer
 from pycuda._jit.toolkit import locate
 
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from pycuda._jit.toolkit.describe import Toolkit
 
 _HOST_INCLUDE_DIRS = [] if locate.WINDOWS else ["/usr/local/include", "/usr/include"]
+_GCC_TARGET = "make"  # which gcc is told to name, and by which its rule is known from nvcc's
 _SEARCH_VARIABLES = ("CPATH", "CPLUS_INCLUDE_PATH")
 # Their values are text, or paths that are watched in other ways.
 _OPTIONS_WITHOUT_FILES = ("-D", "-U", "-I", "-isystem", "-include", "-ccbin")
@@ -77,7 +78,7 @@ class Listing:
         # nvcc makes the list in a second pass of the preprocessor, which large headers make slow.
         # gcc makes it on the side, but only for the last of a fatbin's architectures.
         if self._includes and self._job.output != "fatbin":
-            return [exact, f"-Xcompiler=-MD,-MT,{GCC_TARGET},-MF,{self.FILE}"]
+            return [exact, f"-Xcompiler=-MD,-MT,{_GCC_TARGET},-MF,{self.FILE}"]
         return [exact, *by_nvcc]
 
     def dependencies(self, arguments: Arguments) -> Dependencies | None:
@@ -91,6 +92,27 @@ class Listing:
         return dependencies.of_compile(
             texts, [*filter(None, headers), *self._forced_files()],
             [*self._user_dirs, *self._system_dirs], self._system_dirs, self._start)
+
+
+def paths_in_rule(data: bytes) -> list[str]:
+    """Read the list, which gcc and nvcc each write as a make rule in a way of their own.
+
+    A path that is misread leads nowhere, and the result is then not cached.
+    """
+    # On Windows, nvcc writes paths in the ANSI code page.
+    text = data.decode("mbcs", "replace") if sys.platform == "win32" else os.fsdecode(data)
+    target, _, paths = re.sub(r"\\\r?\n", "\n", text).partition(": ")
+    if target == _GCC_TARGET:
+        return [_unescape(path) for path in re.findall(r"(?:\\.|[^ \n])+", paths)]
+    # nvcc puts each path on a line of its own, and escapes only spaces.
+    lines = [line.strip(" \r") for line in paths.split("\n")]
+    return [line.replace("\\ ", " ") for line in lines if line]
+
+
+def _unescape(path: str) -> str:
+    """Undo gcc's escapes. It doubles backslashes only where a space or a tab follows them."""
+    path = re.sub(r"(\\*)\1\\([ \t])", r"\1\2", path)
+    return path.replace("$$", "$").replace("\\#", "#")
 
 
 def _folders_in(settings: Settings, *variables: str) -> list[str]:

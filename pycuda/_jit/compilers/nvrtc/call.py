@@ -5,12 +5,14 @@ import os
 import re
 from typing import TYPE_CHECKING, NamedTuple
 
+from pycuda._errors import InputError
 from pycuda._jit.base.files import absolute, scratch, write_file
 from pycuda._jit.cache import dependencies
-from pycuda._jit.compilers import source
-from pycuda._jit.compilers.nvrtc import child, implicit, listing
+from pycuda._jit.compilers import shortcuts, source
+from pycuda._jit.compilers.interface import Compiled, Failure
+from pycuda._jit.compilers.nvrtc import child, listing, overlay
 from pycuda._jit.compilers.nvrtc.code_page import Spelling
-from pycuda._jit.compilers.nvrtc.overlay import Overlay
+from pycuda._jit.compilers.nvrtc.options import raise_if_refused, translate, user_dirs
 from pycuda._jit.cxx import lexer, names
 from pycuda._jit.toolkit import libnvrtc
 
@@ -18,19 +20,26 @@ from pycuda._jit.toolkit import libnvrtc
 if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
 
-    from pycuda._jit.cache.dependencies import Dependencies
     from pycuda._jit.cache.stability import Start
     from pycuda._jit.compilers.interface import Job, Mode
     from pycuda._jit.toolkit.describe import Toolkit
 
+#: The stand-ins for the headers of the C and C++ libraries.
+STAND_INS = os.path.join(source.INCLUDE_DIR, "nvrtc")
+
+#: Makes NVRTC take all that has no execution space as device code.
+DEFAULT_DEVICE = "-default-device"
+
 # These wrap headers of libcu++, so they come before any copy of it.
-_OVERRIDES = os.path.join(implicit.STAND_INS, "overrides")
+_OVERRIDES = os.path.join(STAND_INS, "overrides")
 
 # NVRTC looks for "x.h" beside the source, which for a bare name would be the working directory.
 _NOWHERE = os.path.abspath(os.path.join(os.sep, "pycuda-source"))
 
-# It is about the GPU, and so would come with every build. NVRTC has no option to turn it off.
-_OLD_GPU_NOTICE = r"(?m)^nvrtc: warning: Architectures prior to .* are deprecated.*\n?"
+# Warnings that the user can do nothing about, and that NVRTC has no option for: that the GPU is
+# old, and that the source has a definition of its own for a macro of a stand-in.
+_NOISE = (r"(?m)^nvrtc: warning: Architectures prior to .* are deprecated.*\n?"
+          rf"|^.*: warning.*redefinition of macro .* of {re.escape(STAND_INS)}.*\n(?: .*\n)*\s*")
 
 
 class Call(NamedTuple):
@@ -41,15 +50,7 @@ class Call(NamedTuple):
     start: Start  # from before the source was read
     text: str
     options: tuple[str, ...]  # NVRTC's, without the include path
-    implicit_header: str | None  # which comes before the source
-    overlay: Overlay = Overlay()
     in_child: bool = False
-
-    def may_include(self) -> bool:
-        options = self.job.options
-        if self.implicit_header or options.has("-include"):
-            return True
-        return any(map(lexer.may_include, [self.text, *options.values("-D")]))
 
     def search_dirs(self) -> list[str]:
         """Return the include path, on which the stand-ins precede the host's C library.
@@ -63,75 +64,81 @@ class Call(NamedTuple):
                 *self.system_dirs(), *last]
 
     def system_dirs(self) -> list[str]:
-        return [implicit.STAND_INS, *self.toolkit.include_dirs]
-
-
-class Outcome(NamedTuple):
-    data: bytes | None  # None after an error
-    log: str
-    symbols: dict[str, str]
-    command: list[str]
-    headers: Sequence[str] = ()  # the files that were included, as far as NVRTC listed them
-    dependencies: Dependencies | None = None
+        return [STAND_INS, *self.toolkit.include_dirs]
 
 
 def holds_c_library(folder: str) -> bool:
     return all(os.path.exists(os.path.join(folder, name)) for name in ("features.h", "stdio.h"))
 
 
-def run(call: Call, more_options: Sequence[str] = ()) -> Outcome:
-    """Call NVRTC. An error in the source is an outcome without data."""
-    if call.may_include() or call.mode.keep:
-        with scratch(call.mode.keep) as folder:
-            outcome, is_whole = _run_in(folder, call, more_options)
-    else:
-        outcome, is_whole = _invoke(call, Spelling(), _source_name(call), more_options, {}), True
-    if not (outcome.data and is_whole):
-        return outcome
+def prepare(toolkit: Toolkit, environment: Mapping[str, str], job: Job, mode: Mode) -> Call:
+    start = dependencies.begin(user_dirs(job), [STAND_INS, *toolkit.include_dirs])
+    text = source.text_of(job)
+    if "\0" in text:
+        raise InputError("the source holds a NUL character. Is it UTF-16, or compiled code?")
 
-    paths = [absolute(path) for path in [call.job.path, *outcome.headers] if path]
-    return outcome._replace(dependencies=dependencies.of_compile(
-        source.in_memory(call.job), paths, call.search_dirs(), call.system_dirs(), call.start))
-
-
-def _source_name(call: Call) -> str:
-    return call.job.path or os.path.join(_NOWHERE, "kernel.cu")
+    options = [f"-arch={job.arch}", *translate(job.options, job.output)]
+    if toolkit.version >= (12, 9):
+        options.append("--no-cache")  # the driver's, for which NVRTC would initialise the driver
+    if mode.shortcuts:
+        options += shortcuts.for_nvrtc(job, text, options, toolkit.version)
+    if "include <cute/" in text:  # which would otherwise fail once, after seconds
+        options.append(DEFAULT_DEVICE)
+    return Call(toolkit, environment, job, mode, start, text, tuple(options))
 
 
-def _run_in(folder: str, call: Call, more_options: Sequence[str]) -> tuple[Outcome, bool]:
-    """Run with temporary files in *folder*. Also return whether the list of headers is whole."""
+def run(call: Call, more_options: Sequence[str] = ()) -> Compiled | Failure:
     job = call.job
-    view = call.overlay.create(folder)
-    name = view + _source_name(call)
-    if call.mode.keep and not job.path:
+    name = job.path or os.path.join(_NOWHERE, "kernel.cu")
+    # The smaller preludes read only stand-ins, which change only with the cache's format.
+    may_include = call.mode.prelude == "cxx" or job.options.has("-include") or any(
+        map(lexer.may_include, [call.text, *job.options.values("-D")]))
+    if may_include or call.mode.keep:
+        with scratch(call.mode.keep) as folder:
+            result, headers, is_whole = _run_in(folder, call, name, more_options)
+    else:
+        result = _invoke(call, Spelling(), name, [*more_options, f"-I{STAND_INS}"], {})
+        headers, is_whole = [], True
+
+    if isinstance(result, Failure):
+        return result._replace(headers=headers)
+    if not is_whole:
+        return result
+    paths = [absolute(path) for path in [job.path, *headers] if path]
+    return result._replace(dependencies=dependencies.of_compile(
+        source.in_memory(job), paths, call.search_dirs(), call.system_dirs(), call.start))
+
+
+def _run_in(folder: str, call: Call, name: str, more_options: Sequence[str]
+            ) -> tuple[Compiled | Failure, list[str], bool]:
+    """Run with temporary files in *folder*. Also return the headers, and whether that is all."""
+    job, mode, spelling = call.job, call.mode, Spelling()
+    view, redirects = overlay.create(folder, mode.overlay)
+    name = view + name
+    if mode.keep and not job.path:
         name = write_file(folder, "kernel.cu", source.encode(source.body(job, call.text)))
 
-    in_memory = source.write_headers(job, folder)
     search_dirs = [view + path for path in call.search_dirs()]
-    search_dirs[1:1] = in_memory
+    search_dirs[1:1] = source.write_headers(job, folder)
     options = [*more_options, *(f"-I{path}" for path in search_dirs)]
-    redirects, spelling = call.overlay.redirects(view), Spelling()
-    outcome = _invoke(call, spelling, name, [*options, *listing.options(folder)], redirects, view)
-    if listing.was_refused(outcome.log):
-        outcome = _invoke(call, spelling, name, options, redirects, view)
+    if mode.list_headers:
+        options += listing.options(folder)
+    result = _invoke(call, spelling, name, options, redirects, view,
+                     os.path.join(folder, "headers", ""))
 
-    listed, is_whole = listing.read(folder, spelling, finished=bool(outcome.data))
+    listed, is_whole = listing.read(folder, spelling, finished=isinstance(result, Compiled))
     paths = dict.fromkeys(path.removeprefix(view) for path in listed)
-    log = outcome.log
-    for prefix in in_memory:
-        log = log.replace(prefix + os.sep, "")
-    if call.mode.keep and outcome.data:
-        write_file(folder, f"kernel.{job.output}", outcome.data)
-    return outcome._replace(
-        log=log, headers=[path for path in paths if not path.startswith(folder + os.sep)]), is_whole
+    if mode.keep and isinstance(result, Compiled):
+        write_file(folder, f"kernel.{job.output}", result.data)
+    return result, [path for path in paths if not path.startswith(folder + os.sep)], is_whole
 
 
 def _invoke(call: Call, spelling: Spelling, name: str, more_options: Sequence[str],
-            headers: Mapping[str, str], view: str = "") -> Outcome:
+            headers: Mapping[str, str], view: str = "", in_memory: str = "") -> Compiled | Failure:
+    """*view* and *in_memory* are the starts of temporary paths, which the log is not to show."""
     job = call.job
-    options = [*call.options, *more_options]
-    if call.implicit_header:
-        options.insert(0, f"--pre-include={view}{call.implicit_header}")
+    prelude = os.path.join(view + STAND_INS, f"pycuda-prelude-{call.mode.prelude}.h")
+    options = [f"--pre-include={prelude}", *call.options, *more_options]
     if job.symbols_only and call.toolkit.version >= (12, 9):
         options.append("-fdevice-syntax-only")
     if call.mode.threads > 1:
@@ -147,7 +154,13 @@ def _invoke(call: Call, spelling: Spelling, name: str, more_options: Sequence[st
     data, log, symbols = result or libnvrtc.compile(path, *arguments)
     if log:
         log = source.encode(spelling.restore(log)).decode("utf-8", "replace")
-        log = log.replace(view, "").replace(_NOWHERE + os.sep, "")
-        log = implicit.without_redefinitions(re.sub(_OLD_GPU_NOTICE, "", log))
-    return Outcome(data, log, dict(zip(job.expressions, symbols, strict=False)),
-                   ["nvrtc", *options])
+        log = log.replace(view, "").replace(in_memory, "").replace(_NOWHERE + os.sep, "")
+        log = re.sub(_NOISE, "", log)
+        if ": warning" not in log:
+            log = re.sub(r"Remark: The warnings can be suppressed.*\s*", "", log)
+    if data:
+        return Compiled(data, log, dict(zip(job.expressions, symbols, strict=True)), None)
+
+    raise_if_refused(log)
+    note = "\nNVRTC took all functions as device code. If some are host code, pass backend='nvcc'."
+    return Failure(note if DEFAULT_DEVICE in options else "", ["nvrtc", *options], "", log)

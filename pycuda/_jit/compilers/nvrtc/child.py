@@ -27,14 +27,12 @@ if TYPE_CHECKING:
 _LARGE_LIBRARY = r"(cub|cuda|thrust|cute|cutlass)/|cooperative_groups|(?!c)\w+$|concepts$"
 _MANY_HEADERS = 50
 
-_lock = threading.Lock()
-_running: dict[int, tuple[Job, str]] = {}  # each job in this process and its text, by thread
+_running: dict[int, bool] = {}  # for each thread that compiles, whether its source is large
 _forked_during_compile = False
 
 
 def _reset_after_fork() -> None:
-    global _lock, _forked_during_compile
-    _lock = threading.Lock()
+    global _forked_during_compile
     _forked_during_compile = _forked_during_compile or bool(_running)
     _running.clear()
 
@@ -46,17 +44,15 @@ if sys.platform != "win32":
 @contextlib.contextmanager
 def placed(job: Job, text: str) -> Generator[bool]:
     """Yield whether the job's *text* is to be compiled in a child. Compile it inside this block."""
+    is_large = _is_large(job, text)
     try:
-        with _lock:
-            others = _running.values()
-            in_child = _forked_during_compile or (
-                bool(others) and _is_large(job, text) and any(_is_large(*each) for each in others))
-            if not in_child:
-                _running[threading.get_ident()] = job, text
+        # Two that start at the same moment may both stay here, which costs only time.
+        in_child = _forked_during_compile or (is_large and True in _running.copy().values())
+        if not in_child:
+            _running[threading.get_ident()] = is_large
         yield in_child
     finally:
-        with _lock:
-            _running.pop(threading.get_ident(), None)
+        _running.pop(threading.get_ident(), None)
 
 
 def _is_large(job: Job, text: str) -> bool:

@@ -9,10 +9,10 @@ from pycuda._jit.compilers import source
 
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Callable, Sequence
 
     from pycuda._jit.base.settings import Settings
-    from pycuda._jit.compilers.interface import Compiled, Job, Mode
+    from pycuda._jit.compilers.interface import Attempt, Compiled, Failure, Job, Mode
     from pycuda._jit.toolkit.describe import Toolkit
 
 _ADVICE = [
@@ -56,7 +56,15 @@ class Nvrtc:
     def key(self) -> str:
         return keys.key(self.toolkit.fingerprint, source.INCLUDE_DIR)
 
-    def compile(self, job: Job, mode: Mode) -> Compiled:
-        from pycuda._jit.compilers.nvrtc.retries import compile_with_retries
+    def remedies(self) -> Sequence[Callable[[Attempt, Failure], Attempt]]:
+        from pycuda._jit.compilers.nvrtc.remedies import REMEDIES
 
-        return compile_with_retries(self.toolkit, self._settings, job, mode)
+        return REMEDIES
+
+    def compile(self, job: Job, mode: Mode) -> Compiled | Failure:
+        from pycuda._jit.compilers.nvrtc import call, child, pch
+
+        prepared = call.prepare(self.toolkit, self._settings.environment, job, mode)
+        with child.placed(job, prepared.text) as in_child:
+            prepared = prepared._replace(in_child=in_child)
+            return pch.try_run(prepared) or call.run(prepared)

@@ -12,28 +12,30 @@ They are valid only in this process, and live in nameless files, which nothing c
 """
 from __future__ import annotations
 
-import atexit
-import io
 import os
 import re
 import sys
 import threading
-from typing import TYPE_CHECKING, NamedTuple
+import weakref
+from typing import TYPE_CHECKING
 
 from pycuda._jit.base.files import scratch
-from pycuda._jit.base.log import source_errors
 from pycuda._jit.base.settings import c_temporary_folder
 from pycuda._jit.cache import dependencies, keys
+from pycuda._jit.compilers.interface import Compiled, Failure
 from pycuda._jit.compilers.nvrtc.call import holds_c_library, run
 from pycuda._jit.cxx import lexer
 
 
 if TYPE_CHECKING:
     from pycuda._jit.cache.dependencies import Dependencies
-    from pycuda._jit.compilers.nvrtc.call import Call, Outcome
+    from pycuda._jit.compilers.nvrtc.call import Call
+
+#: The log of a compile that cannot be trusted, and has to be repeated without the header.
+UNUSABLE = "The precompiled header may have changed the result."
+_UNUSABLE = Failure("", (), "", UNUSABLE)
 
 _KEPT = 4  # one for CUB takes 145 MB
-_REMEMBERED = 256
 _FEW_EXPRESSIONS = 8  # whose code takes less time than the headers
 _ROOM = 2 << 30  # several times what a compile with the largest possible header takes
 
@@ -46,32 +48,34 @@ _NOTICE = r'(?m)^".*": (creating|using) precompiled header file ".*"\n'
 _TROUBLE = r"PCH|precompiled|\.pch|/proc/self/fd|mapped memory|temporary file"
 
 
-class _Header(NamedTuple):
-    file: io.FileIO | None  # None if its sources have to go without
-    dependencies: Dependencies
-    warnings: set[str]  # those that the source it was made from got
+class _Header:
+    def __init__(self, path: str, read: Dependencies, log: str) -> None:
+        self.descriptor = os.open(path, os.O_RDONLY)
+        weakref.finalize(self, os.close, self.descriptor).atexit = False
+        self.dependencies = read
+        self.warnings = _warnings(log)  # of the source that it was made from
 
 
 # NVRTC compiles with one precompiled header at a time. Other threads do better without.
 _in_use = threading.Lock()
-# By preamble and settings, the most recent last. None after the first such source.
-_headers: dict[str, _Header | None] = {}
+# These go by preamble and settings.
+_headers: dict[str, _Header] = {}  # the most recent last
+_pays_off: dict[str, bool] = {}  # whether the next such source should create one
 
 
-def try_run(call: Call) -> Outcome | None:
+def try_run(call: Call) -> Compiled | Failure | None:
     """Run *call* with a precompiled header, or return None if it has to run without."""
     preamble = _preamble(call.text)
     if not (preamble and _is_suitable(call) and _in_use.acquire(blocking=False)):
         return None
     try:
         # A header does not fit a compile that stops after the front end, so generate the code.
-        outcome = _run_locked(call._replace(job=call.job._replace(symbols_only=False)), preamble)
+        result = _run_locked(call._replace(job=call.job._replace(symbols_only=False)), preamble)
     finally:
-        _trim()
         _in_use.release()
-    if call.job.symbols_only and outcome and not (outcome.data or source_errors(outcome.log)):
-        return None  # only the back end refused it
-    return outcome
+    if call.job.symbols_only and isinstance(result, Failure) and not result.messages():
+        return _UNUSABLE  # only the back end refused it
+    return result
 
 
 def _preamble(text: str) -> str | None:
@@ -88,7 +92,7 @@ def _is_suitable(call: Call) -> bool:
     job, mode = call.job, call.mode
     if sys.platform != "linux" or call.toolkit.version < (12, 8) or not mode.shortcuts:
         return False
-    if mode.keep or call.in_child or call.overlay.mended:
+    if mode.keep or call.in_child or mode.overlay or not mode.precompiled:
         return False
     if job.wrap or job.headers or job.options.has("-include"):
         return False
@@ -104,54 +108,53 @@ def _is_suitable(call: Call) -> bool:
     return status.f_bavail*status.f_frsize >= _ROOM and os.path.isdir("/proc/self/fd")
 
 
-def _run_locked(call: Call, preamble: str) -> Outcome | None:
+def _run_locked(call: Call, preamble: str) -> Compiled | Failure | None:
     options = [option.replace("-arch=compute_", "-arch=sm_") for option in call.options]
-    key = keys.key(call.toolkit.path, preamble, call.job.path, options, call.implicit_header,
+    key = keys.key(call.toolkit.path, preamble, call.job.path, options, call.mode.prelude,
                    call.search_dirs())
-    # Creating a header slows a compile down. So that waits until there will be, or is, a second.
-    pays_off = key in _headers or "template" in call.text
     header = _headers.pop(key, None)
-    if header and header.dependencies.changed():
-        _close(header)
-        header = None
-    _headers[key] = header
-
-    if header:
+    if header and not header.dependencies.changed():
+        _headers[key] = header
         return _use(call, header)
-    if not pays_off:
-        return None
-    outcome, _headers[key] = _create(call)
-    return outcome
+    # Creating a header slows a compile down. So that waits until there will be, or is, a second.
+    if _pays_off.get(key, "template" in call.text):
+        return _create(call, key)
+    _pays_off.setdefault(key, True)
+    return None
 
 
-def _create(call: Call) -> tuple[Outcome | None, _Header | None]:
+def _create(call: Call, key: str) -> Compiled | Failure:
     with scratch() as folder:
         path = os.path.join(folder, "kernel.pch")
-        outcome = run(call, [f"--create-pch={path}"])
-        is_first = re.match(_NOTICE, outcome.log)  # so the preamble gave no warning
-        usable = _as_without(outcome)
-        if not outcome.dependencies:
-            return usable, None
-        if not (usable and is_first and os.path.exists(path)) or _has_pragmas(call, outcome):
-            return usable, _Header(None, outcome.dependencies, set())
-        return usable, _Header(io.FileIO(path), outcome.dependencies, _warnings(outcome.log))
+        result = run(call, [f"--create-pch={path}"])
+        if isinstance(result, Compiled) and result.dependencies:
+            is_first = re.match(_NOTICE, result.log)  # so the preamble gave no warning
+            _pays_off[key] = bool(is_first and _as_without(result) != _UNUSABLE
+                                  and not _has_pragmas(call, result.dependencies.paths()))
+            if _pays_off[key] and os.path.exists(path):
+                _headers[key] = _Header(path, result.dependencies, result.log)
+    for old in list(_headers)[:-_KEPT]:
+        del _headers[old]
+    return _as_without(result)
 
 
-def _use(call: Call, header: _Header) -> Outcome | None:
-    if not header.file:
-        return None
-    outcome = _as_without(run(call, [f"--use-pch=/proc/self/fd/{header.file.fileno()}"]))
+def _use(call: Call, header: _Header) -> Compiled | Failure:
+    result = _as_without(run(call, [f"--use-pch=/proc/self/fd/{header.descriptor}"]))
     # A pragma in CUDA's headers, now forgotten, may have suppressed a new warning.
-    if not outcome or _warnings(outcome.log) - header.warnings:
-        return None
-    return outcome._replace(
-        dependencies=dependencies.merge([header.dependencies, outcome.dependencies]))
+    if _warnings(result.log) - header.warnings:
+        return _UNUSABLE
+    if isinstance(result, Failure):
+        return result
+    return result._replace(
+        dependencies=dependencies.merge([header.dependencies, result.dependencies]))
 
 
-def _as_without(outcome: Outcome) -> Outcome | None:
-    """Remove NVRTC's notice about the header from the log. Return None if it had trouble."""
-    log = re.sub(_NOTICE, "", outcome.log)
-    return None if re.search(_TROUBLE, log) else outcome._replace(log=log)
+def _as_without(result: Compiled | Failure) -> Compiled | Failure:
+    """Remove NVRTC's notice about the header from the log, and see whether it had trouble."""
+    log = re.sub(_NOTICE, "", result.log)
+    if re.search(_TROUBLE, log):
+        return _UNUSABLE
+    return result._replace(stderr=log) if isinstance(result, Failure) else result._replace(log=log)
 
 
 def _warnings(log: str) -> set[str]:
@@ -159,12 +162,12 @@ def _warnings(log: str) -> set[str]:
     return set(re.findall(r"(?m)^.*\(\d+\): (?:warning|remark|error #)[^:]*", log))
 
 
-def _has_pragmas(call: Call, outcome: Outcome) -> bool:
+def _has_pragmas(call: Call, paths: list[str]) -> bool:
     """Whether a header that is neither CUDA's nor a stand-in has a pragma with lasting effect."""
     stand_ins, *toolkit_dirs = call.system_dirs()
     own_dirs = [folder for folder in toolkit_dirs if not holds_c_library(folder)]
     trusted = tuple(folder + os.sep for folder in [stand_ins, *own_dirs])
-    for path in outcome.headers:
+    for path in paths:
         if not os.path.normpath(path).startswith(trusted):
             with open(path, encoding="latin-1") as file:
                 if re.search(_PRAGMA_WITH_STATE, lexer.spliced(file.read())):
@@ -172,34 +175,11 @@ def _has_pragmas(call: Call, outcome: Outcome) -> bool:
     return False
 
 
-def _close(header: _Header | None) -> None:
-    if header and header.file:
-        header.file.close()
-
-
-def _trim() -> None:
-    with_files = [key for key, header in _headers.items() if header and header.file]
-    for key in {*with_files[:-_KEPT], *list(_headers)[:-_REMEMBERED]}:
-        _close(_headers.pop(key))
-
-
-def _forget_all() -> None:
-    while _headers:
-        _close(_headers.popitem()[1])
-
-
-def _close_at_exit() -> None:
-    if _in_use.acquire(blocking=False):  # or else a build in the background needs them
-        _forget_all()
-        _in_use.release()
-
-
 def _reset_after_fork() -> None:
     global _in_use
     _in_use = threading.Lock()
-    _forget_all()
+    _headers.clear()
 
 
 if sys.platform != "win32":
-    atexit.register(_close_at_exit)
     os.register_at_fork(after_in_child=_reset_after_fork)

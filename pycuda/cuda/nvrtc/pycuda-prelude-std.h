@@ -1,6 +1,6 @@
 // The names of the C library that nvcc provides with no #include, also in namespace std.
 #pragma once
-#include "pycuda-implicit-c.h"
+#include "pycuda-prelude-c.h"
 #include "cmath"
 #include "cstddef"
 #include "cstdlib"

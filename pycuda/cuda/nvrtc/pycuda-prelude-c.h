@@ -1,5 +1,6 @@
 // The names of the C library that nvcc provides with no #include.
 #pragma once
+#include "pycuda-prelude-bare.h"
 
 #ifdef __LP64__  // not Windows
 // The C library replaces a -D option for one of these.

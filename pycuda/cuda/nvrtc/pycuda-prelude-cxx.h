@@ -1,6 +1,6 @@
 // The names of the C and C++ libraries that nvcc provides with no #include.
 #pragma once
-#include "pycuda-implicit-std.h"
+#include "pycuda-prelude-std.h"
 #include "algorithm"
 #include "limits"
 #include "type_traits"

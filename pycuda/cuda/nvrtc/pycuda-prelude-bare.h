@@ -1,0 +1,2 @@
+// What comes before every source. Alone, it serves one that conflicts with the other preludes.
+#pragma once
