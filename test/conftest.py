@@ -22,14 +22,16 @@ from pycuda._jit.toolkit.nvcc import find_nvcc
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "gpu: needs a GPU")
+    config.addinivalue_line("markers", "nvcc: needs nvcc")
     config.addinivalue_line("markers", "nvrtc: needs NVRTC")
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        for name in ("gpu", "nvrtc"):
-            if name in item.fixturenames:
+        backend = item.callspec.params.get("backend") if hasattr(item, "callspec") else None
+        for name in ("gpu", "nvcc", "nvrtc"):
+            if name in item.fixturenames or name == backend:
                 item.add_marker(name)
 
 

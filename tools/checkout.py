@@ -57,7 +57,7 @@ def check_sent(checkout: Path, python: Path) -> None:
 
     *python* has ruff installed. The settings are the checkout's.
     """
-    names = [f"upstream/{path.name}" for path in sorted(patches.FOLDER.glob("upstream/*.patch"))]
+    names = patches.sent()
     with _copy(checkout, "HEAD") as folder:
         before = _ruff_findings(folder, python)
         for name in names:

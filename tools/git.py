@@ -10,7 +10,7 @@ from tools import ROOT, ToolError, patches, tree
 
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Mapping
+    from collections.abc import Mapping, Sequence
     from pathlib import Path
 
     from tools.release import File
@@ -28,7 +28,7 @@ def git(folder: Path, *arguments: str, stdin: bytes = b"") -> str:
     done = attempt(folder, *arguments, stdin=stdin)
     if done.returncode:
         said = (done.stdout + done.stderr).decode("utf-8", "replace")
-        raise ToolError(f"'git {' '.join(arguments)}' failed in {folder}:\n{said}")
+        raise ToolError(f"'git {arguments[0]}' failed in {folder}:\n{said}")
     return done.stdout.decode("utf-8").strip()
 
 
@@ -53,12 +53,12 @@ def create(folder: Path) -> None:
 def commit(folder: Path, files: Mapping[str, File], message: str) -> None:
     """Write and commit the *files*, also those that upstream's ``.gitignore`` names."""
     tree.write(files, folder)
-    git(folder, "--literal-pathspecs", "add", "--force", "--pathspec-from-file=-",
-        "--pathspec-file-nul", stdin="\0".join(files).encode("utf-8"))
+    git(folder, "update-index", "--add", "-z", "--stdin", stdin="\0".join(files).encode("utf-8"))
     git(folder, "commit", "--quiet", "--no-verify", "--message", message)
 
 
-def am(folder: Path, names: Iterable[str]) -> None:
+def am(folder: Path, names: Sequence[str], *options: str) -> None:
     """Commit the patches with these paths below ``patches/``."""
-    for name in names:
-        git(folder, "am", "--quiet", "--whitespace=nowarn", str(patches.FOLDER / name))
+    if names:
+        git(folder, "am", "--quiet", "--whitespace=nowarn", *options,
+            *(str(patches.FOLDER / name) for name in names))

@@ -20,13 +20,25 @@ class Hunk(NamedTuple):
     after: list[bytes]
 
 
-def series(part: str = "") -> list[str]:
-    """Return the patches in order, as paths below ``patches/``: all, or those of one *part*."""
+def series() -> list[str]:
+    """Return the patches in order, as paths below ``patches/``."""
     names = (FOLDER / "series").read_text(encoding="utf-8").split()
     for name in names:
         if not (FOLDER / name).is_file():
             raise ToolError(f"patches/series lists {name}, which does not exist.")
-    return [name for name in names if name.startswith(part)]
+    return names
+
+
+def sent() -> list[str]:
+    """Return all that is sent upstream, with the patches that fit only upstream's main."""
+    return [f"upstream/{path.name}" for path in sorted(FOLDER.glob("upstream/*.patch"))]
+
+
+def parts() -> tuple[list[str], list[str]]:
+    """Return the series in its two parts: the sent patches, and the fork's own."""
+    names, all_sent = series(), sent()
+    return ([name for name in names if name in all_sent],
+            [name for name in names if name not in all_sent])
 
 
 def write_series(names: list[str]) -> None:

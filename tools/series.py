@@ -5,7 +5,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from tools import ToolError, checkout, environment, git, patches, tree, worktree
+from tools import ToolError, checkout, environment, git, patches, release, tree, worktree
 
 
 def check() -> None:
@@ -18,7 +18,9 @@ def check() -> None:
     files = tree.patched_release()
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        worktree.create(folder)
+        git.create(folder)
+        git.commit(folder, release.read(release.tarball()), "PyCUDA source release")
+        git.am(folder, listed)
         tree.mirror(files, folder)
         if differing := git.git(folder, "status", "--porcelain"):
             raise ToolError(f"a build and 'git am' disagree on:\n{differing}")

@@ -35,24 +35,20 @@ def has_unsaved_work() -> bool:
         _uncommitted() or git.git(TREE, "rev-parse", "HEAD") not in _SYNCED.read_text())
 
 
-def create(folder: Path) -> None:
-    """Make *folder* a repository of the release and the series."""
-    git.create(folder)
-    git.commit(folder, release.read(release.tarball()), "PyCUDA source release")
-    git.git(folder, "tag", "release")
-    sent = patches.series("upstream/")
-    git.am(folder, sent)
-    git.git(folder, "tag", "sent")
-    git.am(folder, [name for name in patches.series() if name not in sent])
-
-
 def assemble(force: bool = False) -> None:
     """Create the tree from ``patches/``."""
     if not force and has_unsaved_work():
         raise ToolError(f"{TREE} has work that is not in patches/. Commit it there and run "
                         "'refresh', or pass --force to discard it.")
     shutil.rmtree(TREE, ignore_errors=True)
-    create(TREE)
+    sent, own = patches.parts()
+    git.create(TREE)
+    git.commit(TREE, release.read(release.tarball()), "PyCUDA source release")
+    git.git(TREE, "tag", "release")
+    git.am(TREE, sent)
+    git.git(TREE, "tag", "sent")
+    _mark_synced()  # so that a conflict below can be resolved with git, and then refreshed
+    git.am(TREE, own, "--3way")
     _mark_synced()
     _link_our_files()
 
@@ -85,11 +81,11 @@ def refresh() -> None:
         raise ToolError("a commit up to the tag 'sent' was changed. The patches in "
                         "patches/upstream/ are edited in a checkout of upstream's main.")
 
-    sent = patches.series("upstream/")
-    for name in set(patches.series()) - set(sent):
+    sent, own = patches.parts()
+    for name in own:
         (patches.FOLDER / name).unlink()
-    written = git.git(TREE, "-c", "core.abbrev=12", "format-patch", "--zero-commit",
-                      "--no-signature", "--no-numbered", "--no-renames", "--patience",
+    written = git.git(TREE, "format-patch", "--zero-commit", "--abbrev=12", "--no-signature",
+                      "--no-numbered", "--no-renames", "--patience",
                       "--output-directory", str(patches.FOLDER / "fork"), "sent")
     patches.write_series([*sent, *(f"fork/{Path(path).name}" for path in written.splitlines())])
     _mark_synced()
@@ -105,19 +101,19 @@ def move_pin(version: str) -> None:
     git.git(TREE, "rm", "--quiet", "-r", ".")
     git.commit(TREE, release.read(archive), "PyCUDA source release")
     git.git(TREE, "tag", "--force", "release")
-    _mark_synced()  # so that a failure below does not look like unsaved work
+    _SYNCED.unlink()  # so that a failure below leaves nothing to refresh from
 
-    sent = sorted(patches.FOLDER.glob("upstream/*.patch"))
-    merged = [path for path in sent
-              if not git.attempt(TREE, "apply", "--reverse", "--check", str(path)).returncode]
-    kept = [f"upstream/{path.name}" for path in sent if path not in merged]
+    merged = [name for name in patches.sent() if not git.attempt(
+        TREE, "apply", "--reverse", "--check", str(patches.FOLDER / name)).returncode]
+    kept = [name for name in patches.sent() if name not in merged]
     git.am(TREE, kept)
     git.git(TREE, "tag", "--force", "sent")
 
-    patches.write_series([*kept, *patches.series("fork/")])
-    for path in merged:
-        print(f"PyCUDA {version} has {path.name}, which is deleted.")
-        path.unlink()
+    _, own = patches.parts()
+    patches.write_series([*kept, *own])
+    for name in merged:
+        print(f"PyCUDA {version} has patches/{name}, which is deleted.")
+        (patches.FOLDER / name).unlink()
     pin = {"version": version, "sha256": hashlib.sha256(archive.read_bytes()).hexdigest()}
     release.PIN.write_text(json.dumps(pin, indent=2) + "\n", encoding="utf-8")
     _mark_synced()

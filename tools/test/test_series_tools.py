@@ -144,6 +144,21 @@ def test_refresh_loses_nothing(fork):
     assert "would undo that" in series(fork, "refresh")
 
 
+def test_a_conflict_with_a_new_sent_patch_can_be_resolved(fork, checkout):
+    edit(checkout / "pycuda/theirs.py", "line = 19\n", "mended = 19\n")
+    commit(checkout, "Mend more")
+    git(checkout, "format-patch", "-1", "--start-number=2", "-o", fork / "patches/upstream")
+    edit(fork / "patches/series", "fork/", "upstream/0002-Mend-more.patch\nfork/")
+    assert "Patch failed at 0001 Extend it" in series(fork, "assemble")
+
+    write(fork / "build/tree", {"pycuda/theirs.py": "resolved = 1\n"})
+    git(fork / "build/tree", "add", "pycuda/theirs.py")
+    git(fork / "build/tree", "am", "--continue")
+    assert series(fork, "refresh") == ""
+    assert "+resolved = 1" in (fork / OWN).read_text()
+    assert "All 3 patches" in series(fork, "check")
+
+
 def test_branch_has_the_whole_fork_and_spares_the_checkout(fork, checkout):
     write(checkout, {"pycuda/old.py": "not committed"})
     head = git(checkout, "rev-parse", "HEAD")
