@@ -27,6 +27,12 @@ def test(extra: list[str]) -> None:
     _run(*environment.pytest_arguments(SOURCE), ROOT / "tools" / "test", *extra)
 
 
+def quick(extra: list[str]) -> None:
+    """run the fork's tests that need neither nvcc nor a GPU; further arguments go to pytest"""
+    _run(*environment.pytest_arguments(SOURCE), "-m", "not nvcc and not gpu",
+         *(f"--ignore={SOURCE / 'test' / name}" for name in environment.UPSTREAM_TESTS), *extra)
+
+
 def _test_extra(name: str, extra: list[str]) -> None:
     """Run the tests that use NVRTC or nvJitLink with what the extra *name* installs today."""
     folder = environment.VENV / name
@@ -83,8 +89,8 @@ def docs(extra: list[str]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m tools.dev", description=__doc__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for command in (example, test, test_cuda12, test_cuda13, test_windows, test_arm, wheels, lint,
-                    docs):
+    for command in (example, test, quick, test_cuda12, test_cuda13, test_windows, test_arm, wheels,
+                    lint, docs):
         commands.add_parser(command.__name__.replace("_", "-"), help=command.__doc__
                             ).set_defaults(command=command)
     args, extra = parser.parse_known_args()
