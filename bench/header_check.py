@@ -15,7 +15,7 @@ from bench.measure import timed
 
 from pycuda._jit.build.context import prepare
 from pycuda._jit.build.request import make_request
-from pycuda._jit.cache import dependencies
+from pycuda._jit.cache import recording, stability
 from pycuda._jit.module.program import build
 from pycuda.compiler import compile
 
@@ -48,8 +48,8 @@ def measure() -> dict[str, float]:
 
     def record_again() -> None:
         folders = [*toolkit.include_dirs, "/usr/include"]
-        assert dependencies.of_compile(
-            [], record.paths(), folders, folders, dependencies.begin([], folders))
+        assert recording.record(
+            [], record.paths(), folders, folders, stability.begin([], folders))
 
     preprocess_time, hit_time = map(min, zip(*rounds, strict=True))
     return {"headers": len(record.files), "nvcc -E ms": preprocess_time, "hit ms": hit_time,

@@ -48,3 +48,7 @@ class LinkError(CompileError):
 
 class InputError(CompileError, ValueError):
     """An argument or an input was refused before any compiler or linker saw it."""
+
+
+class CompilerNotFoundError(CompileError, OSError):
+    """No compiler is installed, or it cannot run."""

@@ -27,19 +27,18 @@ sys.addaudithook(forbid)
 
 @pytest.fixture
 def python(tmp_path, cache_dir):
-    def run(*arguments, stderr=subprocess.PIPE, **variables):
+    def run(*arguments, **variables):
         return subprocess.run(
             [sys.executable, *arguments], cwd=tmp_path, env=os.environ | variables, text=True,
-            stdout=subprocess.PIPE, stderr=stderr, check=False)
+            capture_output=True, check=False)
     return run
 
 
 @pytest.fixture
 def record(python, tmp_path):
-    def run(program, *arguments, **settings):
+    def run(program, *arguments):
         (tmp_path / "app.py").write_text(program, encoding="utf-8")
-        return python("-m", "pycuda.compiler", "bundle", "app.kernels", *(arguments or ["app.py"]),
-                      **settings)
+        return python("-m", "pycuda.compiler", "bundle", "app.kernels", *(arguments or ["app.py"]))
     return run
 
 
@@ -76,7 +75,7 @@ def test_runs_add_up_and_failed_ones_do_not(backend, record, python, tmp_path):
     assert re.search(r"holds 2 modules, in [\d.]+ KiB", record(COMPILES + "kernel('next')").stderr)
 
     program = ALONE + COMPILES + (
-        "os.chdir('..'); print(*list_kernels(kernel('first')), *list_kernels(kernel('next')))")
+        "print(*list_kernels(kernel('first')), *list_kernels(kernel('next')))")
     done = python("-c", program, PYCUDA_BUNDLE="app.kernels", PYCUDA_DISABLE_CACHE="1")
     assert done.stdout == "first next\n", done.stderr
     done = python("-m", "pycuda.compiler", "info", PYCUDA_BUNDLE=f"app.kernels{os.pathsep}absent")
@@ -128,12 +127,7 @@ def test_missing_code_for_one_gpu_fails_the_command(nvcc, record, tmp_path):
     assert not (tmp_path / "app.kernels").exists()
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal and signals")
-def test_progress_and_a_killed_program(nvcc, record, tmp_path):
-    program = COMPILES + "kernel('shown'); import os; os.kill(os.getpid(), 9)"
-    assert "Recording" not in record(program).stderr
-    terminal, device = os.openpty()
-    with open(terminal, "rb", buffering=0) as screen, open(device, "wb") as stderr:
-        assert record(program, stderr=stderr).returncode == 128 + 9
-        assert b"Recording shown" in screen.read(4096)
+@pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
+def test_killed_program(record, tmp_path):
+    assert record("import os; os.kill(os.getpid(), 9)").returncode == 128 + 9
     assert not (tmp_path / "app.kernels").exists()

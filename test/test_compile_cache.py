@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from pycuda._jit.cache import dependencies
+from pycuda._jit.cache import recording
 from pycuda.compiler import CompileError, compile, list_kernels
 
 
@@ -143,7 +143,7 @@ def test_always_equal_to_a_fresh_build(backend, tmp_path, compiles, monkeypatch,
 
     def build_during(change):
         """Make the change after a compiler has read the headers, and before they are recorded."""
-        record, pending = dependencies.of_compile, [change]
+        record, pending = recording.record, [change]
 
         def late(texts, *arguments):
             if pending and project.SOURCE.encode() in texts:
@@ -151,7 +151,7 @@ def test_always_equal_to_a_fresh_build(backend, tmp_path, compiles, monkeypatch,
             return record(texts, *arguments)
 
         with monkeypatch.context() as patch:
-            patch.setattr(dependencies, "of_compile", late)
+            patch.setattr(recording, "record", late)
             build()
 
     # Windows keeps no time of a rename, and Wine none of a file's creation. So there, a change

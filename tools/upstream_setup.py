@@ -10,6 +10,7 @@ import io
 import os
 import runpy
 import sys
+import sysconfig
 from pathlib import Path
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
@@ -49,7 +50,9 @@ def _schema(script: dict[str, Any]) -> Any:
 def _find_toolkit() -> str | None:
     """Return the first folder with ``include/cuda.h``, by the rules that hold at run time."""
     locate = runpy.run_path(str(ROOT / "pycuda" / "_jit" / "toolkit" / "locate.py"))
-    here = SimpleNamespace(environment=os.environ, python_path=sys.path)
+    # pip takes the environment's own packages off the path of an isolated build.
+    python_path = [*sys.path, sysconfig.get_path("platlib")]
+    here = SimpleNamespace(environment=os.environ, python_path=python_path)
     roots: list[str] = [*locate["roots_behind_nvcc"](here), *locate["toolkit_roots"](here)]
     return next((root for root in roots if Path(root, "include", "cuda.h").is_file()), None)
 

@@ -52,11 +52,6 @@ def _info(query_driver: DriverQuery, settings: Settings) -> Iterator[Line]:
                       if item[0].startswith("PYCUDA_"))
 
 
-def _print_info(query_driver: DriverQuery) -> None:
-    for name, value in _info(query_driver, Settings.read()):
-        print(f"{name + ':':18} {value}")
-
-
 def _clear_cache() -> None:
     """Clear the cache, also while ``PYCUDA_DISABLE_CACHE`` is set."""
     settings = Settings.read()
@@ -77,7 +72,8 @@ def main(query_driver: DriverQuery) -> None:
         if sys.argv[1:2] == ["bundle"]:  # which has to leave its program's options alone
             sys.exit(command.main(sys.argv[2:]))
         if parser.parse_args().command == "info":
-            _print_info(query_driver)
+            for name, value in _info(query_driver, Settings.read()):
+                print(f"{name + ':':18} {value}")
         else:
             _clear_cache()
     except (Error, OSError) as error:

@@ -8,6 +8,8 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from pycuda._jit.bundles import active
+from pycuda._jit.bundles.archive import Archive
 from pycuda._jit.toolkit import locate
 
 
@@ -47,9 +49,6 @@ def bundles_beside(scripts: Iterable[str]) -> list[tuple[str, str]]:
 
 def bundles_in_use(settings: Settings) -> list[tuple[str, str]]:
     """Return those that ``PYCUDA_BUNDLE`` names, which the run-time hook then uses in order."""
-    from pycuda._jit.bundles import active
-    from pycuda._jit.bundles.archive import Archive
-
     paths = active.paths(settings)
     for path in paths:
         Archive(path).read_all()  # so that a damaged one is not shipped

@@ -1,47 +1,17 @@
-"""The part of :mod:`pycuda.driver` that this package uses. Callers pass that module in."""
+"""The way to :mod:`pycuda.driver`. Callers pass that module in, and nothing here imports it."""
 from __future__ import annotations
 
 import contextlib
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 
 if TYPE_CHECKING:
-    from collections.abc import Generator, Sequence
+    from collections.abc import Generator
 
-
-class Context(Protocol):
-    def push(self) -> None: ...
-    def pop(self) -> None: ...
-    def get_current(self) -> Context | None: ...
-
-
-class Module(Protocol):
-    _layout_reader: Any  # gives its functions their parameters' offsets and sizes
-
-    def get_function(self, name: str) -> Any: ...
-    def get_global(self, name: str) -> tuple[Any, int]: ...
-
-
-class LinkState(Protocol):
-    info_log: str
-    error_log: str
-
-    def add_data(self, data: bytes, input_type: int, name: str) -> None: ...
-    def complete(self) -> bytes: ...
-    def close(self) -> None: ...
-
-
-class Driver(Protocol):
-    Context: Context  # the class, whose pop and get_current are static
-    LogicError: type[Exception]
-    jit_option: Any
-    jit_input_type: Any
-
-    def module_from_buffer(self, image: bytes) -> Module: ...
-
-    def Linker(  # ruff: ignore[non-lowercase-function-name]
-        self, message_handler: None, options: Sequence[tuple[int, int]], log_verbose: bool,
-        same_thread: bool, /) -> LinkState: ...
+#: :mod:`pycuda.driver` and its classes, which have no annotations.
+Driver = Any
+Context = Any
+Module = Any
 
 
 class Connection(NamedTuple):

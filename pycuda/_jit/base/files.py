@@ -6,17 +6,25 @@ import os
 import shutil
 from typing import TYPE_CHECKING
 
+from pycuda._jit.base import forks
+
 
 if TYPE_CHECKING:
     from collections.abc import Generator
 
 
+def new_folder(suffix: str = "") -> str:
+    """Create a temporary folder, and return its path."""
+    with forks.postponed:  # the first call holds a lock too
+        import tempfile
+
+        return tempfile.mkdtemp(suffix, "pycuda-")
+
+
 @contextlib.contextmanager
 def scratch(keep: bool = False) -> Generator[str]:
     """Yield a new folder, and remove it afterwards. With *keep*, print its path and leave it."""
-    import tempfile  # which a cache hit does not need
-
-    folder = tempfile.mkdtemp(prefix="pycuda-")
+    folder = new_folder()
     try:
         if keep:
             print(f"*** compiler output in {folder}")

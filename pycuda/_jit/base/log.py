@@ -1,6 +1,7 @@
 """Warnings and progress for the user, and what the logs of all compilers and linkers share."""
 from __future__ import annotations
 
+import logging
 import os
 import re
 import sys
@@ -9,6 +10,9 @@ import warnings
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__))
 _OUR_FILES = (_PACKAGE, os.path.join(os.path.dirname(_PACKAGE), "compiler.py"))
+
+#: Reports a step of a build.
+progress = logging.getLogger("pycuda.compiler").info
 
 #: Advice for a symbol that no input defines.
 PASS_THE_FILE = (
@@ -25,18 +29,8 @@ def warn(message: str) -> None:
     warnings.warn(message, stacklevel=level)
 
 
-def progress(message: str, *arguments: object) -> None:
-    """Report a step to the logger ``pycuda.compiler``."""
-    # A program that has not imported logging has no handler for this.
-    if logging := sys.modules.get("logging"):
-        logging.getLogger("pycuda.compiler").info(message, *arguments)
-
-
 def replay(log: str) -> None:
     """Pass on what a successful build said, as a warning."""
-    if "demoted" in log.lower() or "demoting" in log.lower():
-        warn("nvcc said it demoted types in source code it compiled--this is likely not what you "
-             "want.")
     if log:
         warn(f"The CUDA compiler succeeded, but said the following:\n{log}")
 

@@ -1,33 +1,21 @@
-"""Runs a compiler or a linker as a child process, and leaves none running after an interrupt.
-
-A cache hit needs none of this, so the modules for it are imported where they are used.
-"""
+"""Runs a compiler or a linker as a child process, and leaves none running after an interrupt."""
 from __future__ import annotations
 
 import contextlib
-import functools
 import os
+import signal
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from pycuda._jit.base import workers
+from pycuda._jit.base import forks, workers
 
 
 if TYPE_CHECKING:
-    import subprocess
     from collections.abc import Mapping, Sequence
 
 _prefork_lock = threading.Lock()
-
-
-def _reset_after_fork() -> None:
-    global _prefork_lock
-    _prefork_lock = threading.Lock()
-
-
-if sys.platform != "win32":
-    os.register_at_fork(after_in_child=_reset_after_fork)
 
 
 class Finished(NamedTuple):
@@ -52,36 +40,33 @@ def run(command: Sequence[str], folder: str, environment: Mapping[str, str]) -> 
 
 def _run_child(command: Sequence[str], folder: str, environment: Mapping[str, str]
                ) -> tuple[int, bytes, bytes]:
-    import subprocess
+    with forks.postponed:
+        import subprocess
 
     # The child stays in our process group, so that a signal to the group ends it too.
     with subprocess.Popen(command, cwd=folder, env=environment, stdin=subprocess.DEVNULL,
                           stdout=subprocess.PIPE, stderr=subprocess.PIPE) as child:
         try:
-            with workers.on_cancel(functools.partial(_kill_tree, child)):
-                stdout, stderr = child.communicate()
-        except BaseException:
-            _kill_tree(child)
-            child.wait()
-            raise
-    return child.returncode, stdout, stderr
+            while True:
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    stdout, stderr = child.communicate(timeout=workers.WAIT_SLICE)
+                    return child.returncode, stdout, stderr
+                workers.check_cancelled()
+        finally:
+            if child.returncode is None:
+                if sys.platform == "win32":
+                    subprocess.run(["taskkill", "/F", "/T", "/PID", str(child.pid)],
+                                   capture_output=True, check=False)
+                else:
+                    _kill_tree(child.pid)
+                child.wait()
 
 
-def _kill_tree(child: subprocess.Popen[bytes]) -> None:
-    """Kill *child*, and the programs that it has started."""
-    import signal
-    import subprocess
-
-    if child.returncode is not None:
-        return  # its process id may be another's by now
-    if sys.platform == "win32":
-        subprocess.run(["taskkill", "/F", "/T", "/PID", str(child.pid)], capture_output=True,
-                       check=False)
-        return
-
+def _kill_tree(pid: int) -> None:
+    """Kill a process, and the programs that it has started."""
     # Each generation is stopped before its children are listed, so that it starts no more.
     tree: set[int] = set()
-    generation = {child.pid}
+    generation = {pid}
     try:
         while generation:
             tree |= generation
@@ -98,14 +83,11 @@ def _send(signal_number: int, pids: set[int]) -> None:
 
 
 def _children_of(parents: set[int]) -> set[int]:
-    import glob
-
     children = set()
-    for path in glob.glob("/proc/[0-9]*/stat"):
-        with contextlib.suppress(OSError, IndexError), open(path, "rb") as file:
+    for pid in filter(str.isdigit, os.listdir("/proc")):
+        with contextlib.suppress(OSError, IndexError), open(f"/proc/{pid}/stat", "rb") as file:
             # The line is "pid (name) state parent ...".
-            pid, _, rest = file.read().partition(b" ")
-            if int(rest.rpartition(b") ")[2].split()[1]) in parents:
+            if int(file.read().rpartition(b") ")[2].split()[1]) in parents:
                 children.add(int(pid))
     return children
 
@@ -120,8 +102,6 @@ def _prefork_server() -> Any:
 
 def _run_preforked(command: Sequence[str], folder: str, environment: Mapping[str, str]
                    ) -> tuple[int, bytes, bytes]:
-    from concurrent.futures import ThreadPoolExecutor, wait
-
     # The server has the environment of the moment when it was forked.
     command = ["env", "-i", *(f"{name}={value}" for name, value in environment.items()), *command]
 
@@ -132,10 +112,7 @@ def _run_preforked(command: Sequence[str], folder: str, environment: Mapping[str
     # On another thread, so that an interrupt does not leave this reply for the next call.
     pool = ThreadPoolExecutor(1, "pycuda-prefork")
     try:
-        reply = pool.submit(call)
-        while not wait([reply], workers.WAIT_SLICE).done:
-            workers.check_cancelled()
-        status, stdout, stderr = reply.result()
+        status, stdout, stderr = workers.result_of(pool.submit(call))
         return status, stdout, stderr
     finally:
         pool.shutdown(wait=False)

@@ -9,6 +9,9 @@ from typing import TYPE_CHECKING, NamedTuple
 from pycuda._errors import InputError
 
 
+if sys.platform != "linux":
+    import platformdirs
+
 if TYPE_CHECKING:
     from collections.abc import Mapping
 
@@ -66,10 +69,8 @@ class Settings(NamedTuple):
         if sys.platform == "linux":  # as platformdirs has it, whose import takes longer than a hit
             base = self.environment.get("XDG_CACHE_HOME", "").strip()
             return os.path.abspath(os.path.join(base or os.path.expanduser("~/.cache"), "pycuda"))
-
-        import platformdirs
-
-        return platformdirs.user_cache_dir("pycuda", "pycuda")
+        else:
+            return platformdirs.user_cache_dir("pycuda", "pycuda")
 
     @property
     def default_cache_root(self) -> str | None:

@@ -1,6 +1,7 @@
 """Windows' short (8.3) file names, for tools that cannot take every character in a path."""
 from __future__ import annotations
 
+import ctypes
 import os
 import sys
 from typing import TYPE_CHECKING
@@ -28,8 +29,6 @@ def shortened(path: str, fits: Callable[[str], bool]) -> str:
 def _short_name(path: str) -> str:
     name = ""
     if sys.platform == "win32":
-        import ctypes
-
         buffer = ctypes.create_unicode_buffer(32768)  # the longest path there is
         ctypes.windll.kernel32.GetShortPathNameW(path, buffer, len(buffer))
         name = os.path.basename(buffer.value)

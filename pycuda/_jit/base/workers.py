@@ -6,12 +6,13 @@ thread. So builds can be nested and run side by side without blocking each other
 from __future__ import annotations
 
 import contextlib
-import contextvars
 import os
 import sys
 import threading
-from collections import deque
-from typing import TYPE_CHECKING, TypeVar
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from pycuda._jit.base import forks
 
 
 if TYPE_CHECKING:
@@ -27,10 +28,10 @@ _MEMORY_PER_JOB = 512 << 20
 WAIT_SLICE = 0.1
 
 
-def _numbers_in(path: str, key: str = "") -> list[int]:
+def _numbers_in(path: str, key: bytes = b"") -> list[int]:
     """Return the numbers on the first line that starts with *key*, or none if there is no file."""
-    with contextlib.suppress(OSError), open(path, encoding="ascii") as file:
-        line = next((line for line in file if line.startswith(key)), "")
+    with contextlib.suppress(OSError), open(path, "rb") as file:
+        line = next((line for line in file if line.startswith(key)), b"")
         return [int(word) for word in line.split() if word.isdigit()]
     return []
 
@@ -40,7 +41,7 @@ def limit() -> int:
     limits = [len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1]
     if len(quota := _numbers_in("/sys/fs/cgroup/cpu.max")) == 2:
         limits.append(-(-quota[0] // quota[1]))
-    memory = [kib << 10 for kib in _numbers_in("/proc/meminfo", "MemAvailable")]
+    memory = [kib << 10 for kib in _numbers_in("/proc/meminfo", b"MemAvailable")]
     memory += _numbers_in("/sys/fs/cgroup/memory.max")
     limits += [size // _MEMORY_PER_JOB for size in memory]
     return max(1, min(limits))
@@ -52,10 +53,15 @@ class _Load:
     def __init__(self) -> None:
         self.changed = threading.Condition()
         self.slots = 0  # that are taken
-        self.tasks = 0  # that are expected, and have not finished
+        self.tasks: set[Future[Any]] = set()  # that will want one, and have not finished
 
 
-_load = _Load()
+class _ThreadState(threading.local):
+    cancelled: tuple[threading.Event, ...] = ()  # any of these stops the thread's work
+    is_parallel = False
+
+
+_load, _thread = _Load(), _ThreadState()
 
 
 def _reset_after_fork() -> None:
@@ -63,14 +69,14 @@ def _reset_after_fork() -> None:
     _load = _Load()
 
 
-if sys.platform != "win32":
-    os.register_at_fork(after_in_child=_reset_after_fork)
+forks.in_each_child(_reset_after_fork)
 
 
-def expect(tasks: int) -> None:
-    """Count *tasks* that will want a slot, or with a negative number, that have finished."""
-    with _load.changed:
-        _load.tasks = max(0, _load.tasks + tasks)
+def expect(task: Future[R]) -> Future[R]:
+    """Count the *task* as one that will want a slot, until it is done."""
+    _load.tasks.add(task)
+    task.add_done_callback(_load.tasks.discard)
+    return task
 
 
 @contextlib.contextmanager
@@ -86,7 +92,7 @@ def slots(wanted: int = 1) -> Generator[int]:
             while load.slots >= most:
                 check_cancelled()
                 load.changed.wait(WAIT_SLICE)
-            share = max(1, most // max(1, load.tasks))
+            share = max(1, most // max(1, len(load.tasks)))
             taken = min(wanted, share, most - load.slots)
             load.slots += taken
         yield taken
@@ -96,108 +102,49 @@ def slots(wanted: int = 1) -> Generator[int]:
             load.changed.notify_all()
 
 
-class _CancelledError(Exception):
-    """Ends a task whose caller was interrupted."""
-
-
-class Group:
-    """Tasks that are stopped together. A group that is made inside another stops with that."""
-
-    def __init__(self, is_parallel: bool = False) -> None:
-        self.is_parallel = is_parallel
-        self.cancelled = False
-        self.stoppers: set[Callable[[], None]] = set()
-        self._outer = _groups.get()
-
-    def enter(self) -> None:
-        """Make this thread's further work part of the group."""
-        _groups.set((*self._outer, self))
-
-    def cancel(self) -> None:
-        self.cancelled = True
-        for stop in list(self.stoppers):
-            stop()
-
-
-_groups: contextvars.ContextVar[tuple[Group, ...]] = contextvars.ContextVar("groups", default=())
+def stop_on(*cancelled: threading.Event) -> None:
+    """Have :func:`check_cancelled` end this thread's work once one of these is set."""
+    _thread.cancelled = cancelled
 
 
 def check_cancelled() -> None:
-    """Raise an exception if this thread works for a group that was cancelled."""
-    if any(group.cancelled for group in _groups.get()):
-        raise _CancelledError
+    """Raise an exception if no one waits for this thread's work any more."""
+    if any(event.is_set() for event in _thread.cancelled):
+        raise CancelledError
 
 
-@contextlib.contextmanager
-def on_cancel(stop: Callable[[], None]) -> Generator[None]:
-    """Have *stop* called if, meanwhile, a group that this thread works for is cancelled."""
-    groups = _groups.get()
-    try:
-        for group in groups:
-            group.stoppers.add(stop)
+def result_of(task: Future[R]) -> R:
+    """Like ``task.result()``, but an interrupt or a cancellation ends the wait."""
+    while not wait([task], WAIT_SLICE).done:
         check_cancelled()
-        yield
-    finally:
-        for group in groups:
-            group.stoppers.discard(stop)
-    check_cancelled()
+    return task.result()
 
 
 def parallel(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
     """Return ``function(item)`` for each of the *items*, computed on several threads.
 
-    After a failure no further item is started, those under way finish, and the error of the first
-    item that failed is raised. An interrupt stops them all. A nested call uses no further threads.
+    The error of the first item that fails is raised. That stops the later ones, and an interrupt
+    stops them all. A nested call uses no further threads.
     """
-    if len(items) < 2 or any(group.is_parallel for group in _groups.get()):
+    if len(items) < 2 or _thread.is_parallel:
         return [function(item) for item in items]
 
-    group, waiting = Group(is_parallel=True), deque(enumerate(items))
-    results: dict[int, R] = {}
-    errors: dict[int, BaseException] = {}
+    outer, cancelled, all_expected = _thread.cancelled, threading.Event(), threading.Event()
 
-    def work() -> None:
-        group.enter()
-        while not errors and not group.cancelled:
-            try:
-                index, item = waiting.popleft()
-            except IndexError:
-                return
-            try:
-                results[index] = function(item)
-            except BaseException as error:
-                errors[index] = error
+    def start_thread() -> None:
+        _thread.is_parallel = True
+        stop_on(*outer, cancelled)
+        all_expected.wait()  # or the first task would take more than its share of the slots
 
-    expect(len(items))
+    pool = ThreadPoolExecutor(limit(), "pycuda-compile", start_thread)
     try:
-        _run_threads(work, min(len(items), limit()), group)
-    finally:
-        expect(-len(items))
-    if errors:
-        raise errors[min(errors)]
-    return [results[index] for index in range(len(items))]
-
-
-def _run_threads(work: Callable[[], None], count: int, group: Group) -> None:
-    """Call *work* on *count* threads, and return when all have ended, also after an interrupt."""
-    def run(finished: threading.Event) -> None:
         try:
-            work()
-        finally:
-            finished.set()
-
-    # Not Thread.join, which after an interrupt can report a running thread as ended.
-    endings = []
-    try:
-        for _ in range(count):
-            finished = threading.Event()
-            threading.Thread(target=run, args=[finished], name="pycuda-compile").start()
-            endings.append(finished)
-        for finished in endings:
-            while not finished.wait(WAIT_SLICE):
-                pass
-    except BaseException:
-        group.cancel()
-        for finished in endings:
-            finished.wait()
-        raise
+            tasks = [expect(pool.submit(function, item)) for item in items]
+        except RuntimeError:  # no executor takes work once the main thread has ended
+            return [function(item) for item in items]
+        all_expected.set()
+        return [result_of(task) for task in tasks]
+    finally:
+        cancelled.set()
+        all_expected.set()
+        pool.shutdown(cancel_futures=True)

@@ -48,15 +48,11 @@ class Input(NamedTuple):
         return identify(self.content(), self.label)
 
 
-def _is_path(value: object) -> bool:
-    return hasattr(value, "__fspath__")  # the first isinstance with os.PathLike slows a hit
-
-
 def as_tuple(values: Any, what: str) -> tuple[Any, ...]:
     """Return an argument that may be None, one value or several. *what* is its name in errors."""
     if values is None:
         return ()
-    if isinstance(values, str | int) or _is_path(values):
+    if isinstance(values, str | int | os.PathLike):
         return (values,)
     found = tuple(itertools.islice(values, MAX_COUNT + 1))
     if len(found) > MAX_COUNT:
@@ -85,7 +81,7 @@ def read_inputs(source: Any) -> tuple[Input, ...]:
 
 
 def _input(source: Any, label: str) -> Input:
-    if _is_path(source):
+    if isinstance(source, os.PathLike):
         return from_path(os.fsdecode(source))
     if isinstance(source, bytes | bytearray | memoryview):
         return Input(label, data=bytes(source))

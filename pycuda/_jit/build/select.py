@@ -6,6 +6,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from pycuda._errors import CompilerNotFoundError
 from pycuda._jit.base.arch import parse_arch, version_text
 from pycuda._jit.compilers.nvcc.arguments import environment_options
 from pycuda._jit.compilers.nvcc.compiler import Nvcc
@@ -19,7 +20,6 @@ from pycuda._jit.toolkit.nvrtc import find_nvrtcs, install_advice
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from pycuda._errors import CompileError
     from pycuda._jit.base.driver import Connection
     from pycuda._jit.build.request import Request
     from pycuda._jit.cache.store import Store
@@ -74,7 +74,7 @@ def _nvcc(request: Request, store: Store) -> Toolkit | None:
     return find_nvcc(request.nvcc, host_flags, request.settings, store)
 
 
-def _no_compiler(request: Request, store: Store) -> CompileError:
+def _no_compiler(request: Request, store: Store) -> CompilerNotFoundError:
     toolkits = list(_toolkits(request, store))
     lines = [f"{found.path} (CUDA {version_text(found.version)}) {found.fault}."
              for found in toolkits]
@@ -88,7 +88,7 @@ def _no_compiler(request: Request, store: Store) -> CompileError:
                      '"cuda-toolkit[nvcc,cudart,cccl]".')
         lines.append("NVRTC can compile without nvcc.")
     lines.append(install_advice(request.gpu))
-    return describe.missing(" ".join(lines))
+    return CompilerNotFoundError(" ".join(lines))
 
 
 def linkers_key(request: Request, compiler: Compiler | None) -> list[object]:

@@ -4,11 +4,10 @@ A program without bundles imports no other module of this package.
 """
 from __future__ import annotations
 
-import contextlib
 import os
 from typing import TYPE_CHECKING
 
-from pycuda._errors import Error
+from pycuda._jit.base import forks
 from pycuda._jit.base.settings import Settings
 from pycuda._jit.queries.run import run as compute
 
@@ -26,7 +25,6 @@ if TYPE_CHECKING:
 RECORDING = "PYCUDA_BUNDLE_RECORDING"
 
 _used: list[str] = []  # by use_bundle, the latest first
-_named: dict[str, list[str]] = {}  # by each value that PYCUDA_BUNDLE has had
 _archives: dict[str, Archive] = {}
 
 
@@ -48,13 +46,9 @@ def use_bundle(path: str | os.PathLike[str]) -> None:
 
 def paths(settings: Settings) -> list[str]:
     """Return the bundles in use, in the order in which they are searched."""
-    value = settings.environment.get("PYCUDA_BUNDLE")
-    if not value:
-        return _used
-    if value not in _named:  # so that a later change of the working directory does not matter
-        names = [value] if os.path.exists(value) else value.split(os.pathsep)
-        _named[value] = [os.path.abspath(name) for name in names if name]
-    return list(dict.fromkeys([*_used, *_named[value]]))
+    value = settings.environment.get("PYCUDA_BUNDLE", "")
+    names = [value] if os.path.exists(value) else value.split(os.pathsep)
+    return list(dict.fromkeys([*_used, *(os.path.abspath(name) for name in names if name)]))
 
 
 def in_effect(settings: Settings) -> bool:
@@ -62,26 +56,26 @@ def in_effect(settings: Settings) -> bool:
 
 
 def _open(path: str) -> Archive:
-    if path not in _archives:
-        # With replay, so that the first hit need not import it.
+    with forks.postponed:
         from pycuda._jit.bundles import archive
 
-        _archives[path] = archive.Archive(path)
-    return _archives[path]
+        if path not in _archives:
+            _archives[path] = archive.Archive(path)
+        return _archives[path]
 
 
 def run(request: Request, queries: Sequence[Query], module: Artifact | None,
         connection: Connection | None) -> list[Result]:
     """Do as ``queries.run.run``, but record the results, or take them from the bundles in use."""
+    if not in_effect(request.settings):
+        return compute(request, queries, module, connection)
+    with forks.postponed:
+        from pycuda._jit.bundles import record, replay
+
     if folder := _spool_folder(request.settings):
-        from pycuda._jit.bundles import record
-
         return record.run(folder, request, queries, module, connection)
-    if archives := [_open(path) for path in paths(request.settings)]:
-        from pycuda._jit.bundles import replay
-
-        return replay.run(archives, request, queries, module, connection)
-    return compute(request, queries, module, connection)
+    archives = [_open(path) for path in paths(request.settings)]
+    return replay.run(archives, request, queries, module, connection)
 
 
 def toolkit_data(name: str, read: Callable[[], bytes]) -> bytes:
@@ -89,12 +83,11 @@ def toolkit_data(name: str, read: Callable[[], bytes]) -> bytes:
 
     Call this only while bundles are :func:`in_effect`.
     """
-    from pycuda._jit.bundles import keys
+    with forks.postponed:
+        from pycuda._jit.bundles import keys, record
 
     settings, key = Settings.read(), keys.of_toolkit_data(name)
     if folder := _spool_folder(settings):
-        from pycuda._jit.bundles import record
-
         return record.toolkit_data(folder, key, name, read())
     for path in paths(settings):
         if found := _open(path).find(key, lambda records: 0):
@@ -104,13 +97,3 @@ def toolkit_data(name: str, read: Callable[[], bytes]) -> bytes:
     except (ImportError, OSError, RuntimeError) as error:
         raise type(error)(f"{error}\nIt is needed because the bundle "
                           f"{' and '.join(paths(settings))} lacks {name}.") from error
-
-
-def _open_named() -> None:
-    """Open those of ``PYCUDA_BUNDLE``, before the program can change its working directory."""
-    for path in paths(Settings.read()):
-        with contextlib.suppress(Error):  # the first call that needs the bundle raises it
-            _open(path)
-
-
-_open_named()

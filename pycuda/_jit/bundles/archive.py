@@ -8,16 +8,18 @@ import contextlib
 import hashlib
 import json
 import os
+import shutil
+import zipfile
+import zlib
 from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 
 from pycuda._errors import InputError
-from pycuda._jit.bundles import unzip
+from pycuda._jit.base import forks
+from pycuda._jit.cache import stamps
 
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
-
-    from pycuda._jit.bundles.unzip import Member
 
 FORMAT = 1
 
@@ -56,10 +58,12 @@ class Archive:
     this object.
     """
 
+    _zip: zipfile.ZipFile
+    _entries: dict[str, str]  # the member of each key
+
     def __init__(self, path: str) -> None:
         self.path = path
-        self._directory: tuple[object, bytes] = None, b""  # with the file's status at the time
-        self._names_checked = False
+        self._stamp: int | None = None  # of the file that _zip and _entries were read from
         self._last_data = "", b""  # instances that were compiled together share their image
         with self._open():
             pass
@@ -71,31 +75,29 @@ class Archive:
             yield
         except InputError:
             raise
-        except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+        except (ValueError, zipfile.BadZipFile, zlib.error, EOFError, LookupError, TypeError,
+                AttributeError, RuntimeError) as error:
             reason = error if isinstance(error, ValueError) else f"unexpected content ({error!r})"
             raise BundleError(f"the bundle {self.path} is damaged: {reason}. Copy it again, or "
                               "remove it and record it anew.") from None
 
     @contextlib.contextmanager
-    def _open(self) -> Generator[tuple[BinaryIO, bytes]]:
+    def _open(self) -> Generator[None]:
+        """Open the file for one thread. Its directory is parsed only if the file has changed."""
         try:
-            with open(self.path, "rb") as file, self.checking():
-                status = os.fstat(file.fileno())
-                stamp = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
-                known, directory = self._directory
-                if stamp != known:
-                    directory = unzip.read_directory(file)
-                    self._read_manifest(file, directory)
-                    self._directory, self._names_checked = (stamp, directory), False
-                yield file, directory
+            with forks.postponed, open(self.path, "rb") as file, self.checking():
+                stamp = stamps.stamp(os.fstat(file.fileno()))
+                if stamp != self._stamp:
+                    self._stamp, self._zip = None, zipfile.ZipFile(file)
+                    self._stamp, self._entries = stamp, self._check_manifest()
+                self._zip.fp = file
+                yield
         except OSError as error:
             raise BundleError(f"the bundle {self.path} cannot be read: {error.strerror}.") from None
 
-    def _read_manifest(self, file: BinaryIO, directory: bytes) -> Any:
-        member = unzip.find(directory, _MANIFEST)
-        if member is None:
-            raise ValueError(f"it has no {_MANIFEST}")
-        manifest = json.loads(unzip.unpack(file, member, MAX_JSON))
+    def _check_manifest(self) -> dict[str, str]:
+        """Check the format and that no member is missing. Return the member of each key."""
+        manifest = json.loads(self._unpack(_MANIFEST, MAX_JSON))
         version = manifest["format"]
         if type(version) is not int or version < 1:
             raise ValueError(f"{version!r} is no format version")
@@ -103,65 +105,53 @@ class Archive:
             raise BundleError(
                 f"the bundle {self.path} has format {version}, and this PyCUDA reads formats up to "
                 f"{FORMAT}. Update PyCUDA, or record the bundle with this release.")
-        return manifest
-
-    def _members(self, file: BinaryIO, directory: bytes) -> list[Member]:
-        """Return all members but the manifest, whose checksum shows them to be complete."""
-        members = [member for member in unzip.members(directory)
-                   if member.name != _MANIFEST and not member.name.endswith("/")]
-        expected = self._read_manifest(file, directory)["sha256"]
-        if _checksum_of_names(member.name for member in members) != expected:
+        names = [name for name in self._zip.namelist()
+                 if name != _MANIFEST and not name.endswith("/")]
+        if _checksum_of_names(names) != manifest["sha256"]:
             raise ValueError("its members are not those of the manifest")
-        self._names_checked = True
-        return members
+        return {name.removeprefix(_ENTRIES).partition("-")[0]: name
+                for name in names if name.startswith(_ENTRIES)}
+
+    def _unpack(self, name: str, limit: int) -> bytes:
+        """Return a member's content. Never more than *limit* bytes are unpacked."""
+        try:
+            member = self._zip.getinfo(name)
+        except KeyError:
+            raise ValueError(f"it has no {name}") from None
+        if member.file_size > limit:
+            raise ValueError(f"{name} has {member.file_size} bytes, and may have {limit} at most")
+        if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise ValueError(f"{name} is neither stored nor deflated")
+        with self._zip.open(member) as file:
+            content = file.read(member.file_size)
+        if name != _MANIFEST and not name.removesuffix(".json").endswith(_sha256(content)):
+            raise ValueError(f"{name} does not match its checksum")
+        return content
+
+    def _items(self, key: str) -> list[Any]:
+        name = self._entries.get(key)
+        return json.loads(self._unpack(name, MAX_JSON)) if name else []
+
+    def _record(self, item: Any) -> Record:
+        if self._last_data[0] != item["sha256"]:
+            data = self._unpack(_DATA + item["sha256"], min(item["size"], MAX_DATA))
+            self._last_data = item["sha256"], data
+        return Record(item["facts"], self._last_data[1])
 
     def find(self, key: str, choose: Callable[[list[Facts]], int | None]) -> Record | None:
         """Return the record whose index *choose* picks, given the facts of all with this *key*."""
-        with self._open() as (file, directory):
-            member = unzip.find(directory, f"{_ENTRIES}{key}-")
-            if member is None:
-                if not self._names_checked:  # damage to a name must not pass for a miss
-                    self._members(file, directory)
-                return None
-            items = json.loads(_read_member(file, member, MAX_JSON))
-            index = choose([item["facts"] for item in items])
-            if index is None:
-                return None
-
-            item = items[index]
-            checksum, data = self._last_data
-            if checksum != item["sha256"]:
-                data = _read_data(file, unzip.find(directory, _DATA + item["sha256"]), item)
-                self._last_data = item["sha256"], data
-            return Record(item["facts"], data)
+        with self._open():
+            items = self._items(key)
+            index = choose([item["facts"] for item in items]) if items else None
+            return None if index is None else self._record(items[index])
 
     def read_all(self) -> dict[str, list[Record]]:
         """Read and check the whole file."""
-        entries: dict[str, list[Record]] = {}
-        contents: dict[str, bytes] = {}
-        with self._open() as (file, directory):
-            members = {member.name: member for member in self._members(file, directory)}
-            for name in filter(lambda name: name.startswith(_ENTRIES), members):
-                records = entries.setdefault(name.removeprefix(_ENTRIES).partition("-")[0], [])
-                for item in json.loads(_read_member(file, members[name], MAX_JSON)):
-                    data_name = _DATA + item["sha256"]
-                    if data_name not in contents:
-                        contents[data_name] = _read_data(file, members.get(data_name), item)
-                    records.append(Record(item["facts"], contents[data_name]))
-        return entries
-
-
-def _read_member(file: BinaryIO, member: Member, limit: int) -> bytes:
-    content = unzip.unpack(file, member, limit)
-    if not member.name.removesuffix(".json").endswith(_sha256(content)):
-        raise ValueError(f"{member.name} does not match its checksum")
-    return content
-
-
-def _read_data(file: BinaryIO, member: Member | None, item: Any) -> bytes:
-    if member is None:
-        raise ValueError(f"it lacks {_DATA}{item['sha256']}")
-    return _read_member(file, member, min(item["size"], MAX_DATA))
+        shared: dict[bytes, bytes] = {}  # so that each image is held once
+        with self._open():
+            return {key: [Record(facts, shared.setdefault(data, data))
+                          for facts, data in map(self._record, self._items(key))]
+                    for key in self._entries}
 
 
 def _files(entries: Mapping[str, Sequence[Record]]) -> dict[str, bytes]:
@@ -179,8 +169,6 @@ def _files(entries: Mapping[str, Sequence[Record]]) -> dict[str, bytes]:
 
 
 def _write_zip(file: BinaryIO, files: Mapping[str, bytes]) -> None:
-    import zipfile
-
     try:
         with zipfile.ZipFile(file, "w", allowZip64=False) as archive:
             for name, content in files.items():
@@ -195,8 +183,6 @@ def _write_zip(file: BinaryIO, files: Mapping[str, bytes]) -> None:
 
 def write(path: str, entries: Mapping[str, Sequence[Record]]) -> None:
     """Create or replace the file at *path* in one step. A failure leaves it as it was."""
-    import shutil
-
     target = os.path.realpath(path)
     temporary = f"{target}.{os.urandom(6).hex()}.tmp"
     try:

@@ -115,7 +115,7 @@ def _count(number: int, noun: str) -> str:
 
 
 def _describe(path: str, entries: Mapping[str, Sequence[Record]]) -> str:
-    kinds = Counter(_KINDS.get(records[0].facts["question"][0], "other answer")
+    kinds = Counter(_KINDS.get(records[0].facts["question"][0], "other result")
                     for records in entries.values())
     parts = [_count(number, kind) for kind, number in kinds.most_common()] or ["nothing"]
     archs = {parse_arch(name) for records in entries.values() for record in records

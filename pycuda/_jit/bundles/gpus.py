@@ -40,7 +40,7 @@ def retargeted(request: Request, arch: Arch) -> Request:
 
 
 def served_by(request: Request, image: bytes) -> list[str]:
-    """Return the architectures that the answer to *request* is for, given its *image*, if any.
+    """Return the architectures that the result of *request* is for, given its *image*, if any.
 
     There are none if no GPU had a say in it.
     """

@@ -39,14 +39,8 @@ _SYSTEM_FOLDERS = ("/usr/include/", "/usr/lib/gcc/")
 
 # {{{ the folders of a call
 
-def _may_name_a_folder(text: str) -> bool:
-    return any(start in text for start in ('"/', "</", '"\\\\', ":/", ":\\"))
-
-
 def without_folders(text: str) -> str:
     """Return source *text* with each absolute path that it includes cut down to the file's name."""
-    if not _may_name_a_folder(text):
-        return text
     return re.sub(_ABSOLUTE_INCLUDE, lambda found: f"{found[1]}/{os.path.basename(found[2])}", text)
 
 
@@ -59,7 +53,7 @@ def _own_folders(request: Request) -> list[str]:
     """Return the folder of each file that the call names, in a fixed order."""
     files = [given.path for given in request.sources if given.path]
     files += filter(os.path.isabs, request.options.values("-include"))
-    for text in filter(_may_name_a_folder, _texts(request)):
+    for text in _texts(request):
         files += [path for _, path in re.findall(_ABSOLUTE_INCLUDE, text)]
     return [os.path.dirname(path) for path in files]
 

@@ -5,8 +5,6 @@ reported to the command.
 """
 from __future__ import annotations
 
-import hashlib
-import sys
 from typing import TYPE_CHECKING
 
 from pycuda._errors import CompileError
@@ -19,6 +17,7 @@ from pycuda._jit.build.inputs import Input
 from pycuda._jit.bundles import gpus, headers, keys, stored
 from pycuda._jit.bundles.archive import Record
 from pycuda._jit.bundles.spool import Spool
+from pycuda._jit.cache.keys import digest
 from pycuda._jit.cache.store import Store
 from pycuda._jit.queries.run import run as compute
 
@@ -33,7 +32,7 @@ if TYPE_CHECKING:
     from pycuda._jit.queries.kinds import Query, Result
 
 #: For each image that the program got, by its digest, the one that it would get on another GPU.
-_counterparts: dict[tuple[bytes, Arch], bytes] = {}
+_counterparts: dict[tuple[str, Arch], bytes] = {}
 
 
 def toolkit_data(folder: str, key: str, name: str, data: bytes) -> bytes:
@@ -50,7 +49,6 @@ def run(folder: str, request: Request, queries: Sequence[Query], module: Artifac
 
     recorder = _Recorder(Spool(folder), request, queries, results, module)
     archs = recorder.spool.archs() if gpus.depends_on_gpu(request) else []
-    _show_progress(request, queries, results, archs)
     if not archs or not request.gpu or gpus.is_restricted(request):
         recorder.add_as_given()
     workers.parallel(recorder.add_for, archs)
@@ -65,21 +63,9 @@ def _subject(request: Request, query: Query, found: Result) -> str:
     return ", ".join(kernels[:3] or [given.label for given in request.inputs[:3]])
 
 
-def _show_progress(request: Request, queries: Sequence[Query], results: Sequence[Result],
-                   archs: Sequence[Arch]) -> None:
-    if sys.stderr and sys.stderr.isatty():
-        suffix = f" for {', '.join(map(str, archs))}" if archs else ""
-        for query, found in zip(queries, results, strict=True):
-            print(f"Recording {_subject(request, query, found)}{suffix}", file=sys.stderr)
-
-
-def _digest(image: bytes) -> bytes:
-    return hashlib.sha256(image).digest()
-
-
 def _counterpart(given: Input, arch: Arch) -> Input:
     """Return an input as it would be on another GPU, if the program had it compiled."""
-    image = None if given.is_source else _counterparts.get((_digest(given.content()), arch))
+    image = None if given.is_source else _counterparts.get((digest(given.content()), arch))
     return given if image is None else Input(given.label, data=image)
 
 
@@ -131,7 +117,7 @@ class _Recorder:
         pairs = [(own.image, other.image) for own, other in zip(self._results, results, strict=True)
                  if isinstance(own, Artifact) and isinstance(other, Artifact) and other.image]
         if not gpus.named_archs(request):
-            _counterparts.update({(_digest(own), arch): other for own, other in pairs})
+            _counterparts.update({(digest(own), arch): other for own, other in pairs})
         is_linked = any(kind == "cubin" for _, image in pairs
                         for kind, _ in identify(image, "the image").pieces)
         if arch.virtual and is_linked and not gpus.is_restricted(request):
@@ -179,7 +165,7 @@ class _Recorder:
 
         One without code is for the GPUs of the *module_image*, if that is given.
         """
-        digest = keys.of_request(request)
+        request_digest = keys.of_request(request)
         for query, subject, found in zip(self._queries, self._subjects, results, strict=True):
             if isinstance(found, CompileError):
                 basis = self._module if stored.can_store(found) else None
@@ -193,7 +179,7 @@ class _Recorder:
                     "gpus": gpus.served_by(built, image or module_image),
                     "headers": described, "repeatable": _is_repeatable(basis),
                     "answer": stored.to_json(found), **stored.circumstances(request)}
-                self.spool.add(keys.of_query(digest, query), Record(facts, image))
+                self.spool.add(keys.of_query(request_digest, query), Record(facts, image))
 
     def _describe_headers(self, request: Request, built: Artifact, subject: str
                           ) -> dict[str, object] | None:

@@ -1,17 +1,13 @@
 """Reads the files that a build depends on, and remembers them for as long as they are unchanged."""
 from __future__ import annotations
 
-import hashlib
 import os
 import stat
 import time
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from pycuda._jit.cache import stamps
+from pycuda._jit.cache import keys, scanner, stamps
 
-
-if TYPE_CHECKING:
-    from pycuda._jit.cache.scanner import Scan
 
 _REMEMBERED = 20_000
 
@@ -19,7 +15,7 @@ _REMEMBERED = 20_000
 class Header(NamedTuple):
     record: stamps.FileState
     status: os.stat_result  # from after it was read, so an edit meanwhile shows in its times
-    scan: Scan
+    scan: scanner.Scan
     is_link: bool
 
     @property
@@ -34,17 +30,13 @@ class Header(NamedTuple):
 _known: dict[tuple[str, bool], Header] = {}
 
 
-def digest(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()[:32]
-
-
 def read(path: str) -> tuple[bytes, stamps.FileState, os.stat_result]:
     """Return a file's content, its record and its status, or raise :exc:`OSError`."""
     read_at = time.time_ns()
     with open(path, "rb", buffering=0) as file:
         data = file.read()
         status = os.fstat(file.fileno())
-    return data, (path, stamps.lasting_stamp(status, read_at), digest(data)), status
+    return data, (path, stamps.lasting_stamp(status, read_at), keys.digest(data)), status
 
 
 def current_digest(path: str) -> str | None:
@@ -71,8 +63,6 @@ def header(path: str, is_system: bool) -> Header | None:
         data, record, status = read(path)
     except (OSError, ValueError):
         return None
-
-    from pycuda._jit.cache import scanner  # which a cache hit does not need
 
     found = Header(record, status, scanner.scan_file(data, is_system), is_link)
     if len(_known) >= _REMEMBERED:

@@ -2,8 +2,7 @@
 
 A file's status is a cheap first check, and its content decides. A new header can change a build
 too, by shadowing another or through ``__has_include``, so the folders are recorded as well.
-
-A cache hit only checks a record. The modules that make one are imported where they are used.
+:mod:`recording` makes the record of a compile.
 """
 from __future__ import annotations
 
@@ -14,9 +13,8 @@ from pycuda._jit.cache.folders import Folders
 
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Mapping, Sequence
+    from collections.abc import Iterable, Mapping
 
-    from pycuda._jit.cache.stability import Start
     from pycuda._jit.cache.stamps import FileState
 
 
@@ -32,15 +30,13 @@ class Dependencies(NamedTuple):
     uncacheable: str | None = None
 
     def to_json(self) -> object:
-        folders = [(group.names, _pack(group.records)) for group in self.folders]
-        return _pack(self.files), _pack(self.copies), folders, self.uncacheable
+        return self
 
     @classmethod
     def from_json(cls, data: Any) -> Dependencies:
         files, copies, folders, uncacheable = data
-        return cls(_unpack(*files), _unpack(*copies),
-                   tuple(Folders(names, _unpack(*records)) for names, records in folders),
-                   uncacheable)
+        folders = [Folders(names, tuple(map(tuple, records))) for names, records in folders]
+        return cls(tuple(map(tuple, files)), tuple(map(tuple, copies)), tuple(folders), uncacheable)
 
     def paths(self) -> list[str]:
         """Return the files that were read, spelled as the compiler listed them."""
@@ -57,16 +53,6 @@ class Dependencies(NamedTuple):
             if folder := group.changed():
                 return folder
         return None
-
-
-def _pack(records: Sequence[FileState]) -> tuple[str, list[int], str]:
-    """Go by columns, because a few long strings are much quicker to parse than many short ones."""
-    return ("\0".join(path for path, _, _ in records),
-            [stamp for _, stamp, _ in records], " ".join(digest for _, _, digest in records))
-
-
-def _unpack(paths: str, numbers: list[int], digests: str) -> tuple[FileState, ...]:
-    return tuple(zip(paths.split("\0"), numbers, digests.split(" "), strict=False))
 
 
 def merge(parts: Iterable[Dependencies | None]) -> Dependencies | None:
@@ -93,28 +79,3 @@ def of_files(read: Mapping[str, bytes]) -> Dependencies:
         if current != data:
             uncacheable = f"{path} has changed during the build"
     return Dependencies(tuple(records), uncacheable=uncacheable)
-
-
-def begin(user_dirs: Sequence[str], system_dirs: Sequence[str] = ()) -> Start:
-    """Note the state of the folders in which a compile is about to look for headers.
-
-    *user_dirs* are those that the program may have just written to, such as the source's own.
-    """
-    from pycuda._jit.cache import stability
-
-    return stability.begin(user_dirs, system_dirs)
-
-
-def of_compile(texts: Iterable[bytes], headers: Iterable[str], search_dirs: Sequence[str],
-               system_dirs: Sequence[str], start: Start) -> Dependencies | None:
-    """Record a compile of *texts* from memory, which read *headers*. All paths are absolute.
-
-    *start* is what :func:`begin` returned before it. Headers below *system_dirs* are checked like
-    any other, but are taken to be plainly written, and so get a quicker scan.
-
-    Return None if one of the *headers* is not there, as when the compiler's list was misread.
-    """
-    from pycuda._jit.cache import recording
-
-    found = recording.record(texts, headers, search_dirs, system_dirs, start)
-    return None if found is None else Dependencies(*found)

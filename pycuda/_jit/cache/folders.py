@@ -10,11 +10,11 @@ import os
 import time
 from typing import TYPE_CHECKING, NamedTuple
 
-from pycuda._jit.cache import contents, stamps
+from pycuda._jit.cache import keys, stamps
 
 
 if TYPE_CHECKING:
-    from collections.abc import Collection, Iterable, Sequence
+    from collections.abc import Collection, Iterable
 
 #: Relative paths in lower case, as nested mappings from a component to those that can follow it.
 Tree = dict[str, "Tree"]
@@ -40,13 +40,6 @@ class Folders(NamedTuple):
         return None
 
 
-class FolderEntry(NamedTuple):
-    name: str
-    is_file: bool  # these two follow symlinks, so a dangling one is neither
-    is_folder: bool
-    is_link: bool
-
-
 class Search(NamedTuple):
     """Where a compile may have looked for headers, and for which."""
 
@@ -55,20 +48,19 @@ class Search(NamedTuple):
     names: frozenset[str]  # all the keys in the tree
 
 
-def _entries(folder: str, names: Collection[str]) -> list[FolderEntry]:
-    """Return the entries with these *names* that lead somewhere, or are symlinks."""
+def _entries(folder: str, names: Collection[str]) -> list[os.DirEntry[str]]:
+    """Return the entries with these *names*."""
     try:
         with os.scandir(folder) as listing:
-            return [FolderEntry(entry.name, entry.is_file(), entry.is_dir(), entry.is_symlink())
-                    for entry in listing if entry.name.lower() in names]
+            return [entry for entry in listing if entry.name.lower() in names]
     except (FileNotFoundError, NotADirectoryError):
         return []
 
 
-def _digest(entries: Iterable[FolderEntry]) -> str:
-    names = [f"{entry.name}/" if entry.is_folder else entry.name
-             for entry in entries if entry.is_file or entry.is_folder]
-    return contents.digest(os.fsencode("\0".join(sorted(names))))
+def _digest(entries: Iterable[os.DirEntry[str]]) -> str:
+    names = [f"{entry.name}/" if entry.is_dir() else entry.name
+             for entry in entries if entry.is_file() or entry.is_dir()]
+    return keys.digest(os.fsencode("\0".join(sorted(names))))
 
 
 def with_slashes(path: str) -> str:
@@ -137,49 +129,34 @@ def record(search: Search) -> tuple[Folders, dict[str, bool]]:
 
     Also return the files that the search can find, and whether each is a symlink.
     """
-    listings: dict[str, _Listing] = {}
+    records, entries = {}, {}
     files = {}
     to_visit = [(root, search.tree) for root in search.roots]
     while to_visit:
         folder, node = to_visit.pop()
-        if folder not in listings:
-            listings[folder] = _listing(folder, search.names)
+        if folder not in records:
+            records[folder], entries[folder] = _listing(folder, search.names)
         prefix = folder.rstrip("/") + "/"
-        for entry in listings[folder].entries:
+        for entry in entries[folder]:
             below = node.get(entry.name.lower())
-            if below and entry.is_folder:
+            if below and entry.is_dir():
                 to_visit.append((prefix + entry.name, below))
-            elif below and entry.is_file and _END in below:
-                files[prefix + entry.name] = entry.is_link
+            elif below and entry.is_file() and _END in below:
+                files[prefix + entry.name] = entry.is_symlink()
         if ".." in node:
             to_visit.append((prefix + "..", node[".."]))
-    records = tuple(listing.record for listing in listings.values())
-    return Folders("/".join(sorted(search.names)), records), files
+    return Folders("/".join(sorted(search.names)), tuple(records.values())), files
 
 
-class _Listing(NamedTuple):
-    record: stamps.FileState
-    entries: Sequence[FolderEntry]
-
-
-def _listing(folder: str, names: frozenset[str]) -> _Listing:
+def _listing(folder: str, names: frozenset[str]
+             ) -> tuple[stamps.FileState, list[os.DirEntry[str]]]:
     now = time.time_ns()
     try:
         stamp = stamps.lasting_stamp(os.stat(folder), now)
     except (FileNotFoundError, NotADirectoryError):
-        return _Listing((folder, stamps.MISSING, _digest([])), [])
-
-    if stamp != stamps.UNPROVEN:
-        known = _remembered_listing(folder, stamp, names)
-        # A symlink can get or lose its target while the folder stays as it is.
-        if not any(entry.is_link for entry in known.entries):
-            return known
-    return _new_listing(folder, stamps.UNPROVEN, names)
-
-
-def _new_listing(folder: str, stamp: int, names: frozenset[str]) -> _Listing:
+        stamp = stamps.MISSING
     entries = _entries(folder, names)
-    return _Listing((folder, stamp, _digest(entries)), entries)
-
-
-_remembered_listing = functools.lru_cache(2048)(_new_listing)
+    # A symlink can get or lose its target while the folder stays as it is.
+    if any(entry.is_symlink() for entry in entries):
+        stamp = stamps.UNPROVEN
+    return (folder, stamp, _digest(entries)), entries

@@ -10,14 +10,11 @@ FORMAT = 8
 
 
 def digest(data: bytes) -> str:
-    return hashlib.blake2b(data, digest_size=20).hexdigest()
-
-
-_as_text = json.JSONEncoder(
-    default=lambda data: {"bytes": digest(data)}, check_circular=False).encode
+    return hashlib.sha256(data).hexdigest()[:40]
 
 
 def key(*parts: object) -> str:
     """Return a digest of nested tuples, lists, bytes and plain values, in which each boundary
     counts."""
-    return digest(_as_text([FORMAT, parts]).encode())
+    text = json.dumps([FORMAT, parts], default=lambda data: {"bytes": digest(data)})
+    return digest(text.encode())

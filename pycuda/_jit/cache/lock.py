@@ -12,7 +12,7 @@ import threading
 import time
 from typing import TYPE_CHECKING
 
-from pycuda._jit.base import workers
+from pycuda._jit.base import forks, workers
 
 
 if TYPE_CHECKING:
@@ -23,6 +23,7 @@ _BUSY = (errno.EAGAIN, errno.EACCES, errno.ENOENT, errno.ESTALE)
 
 # The lock on a file belongs to the whole process, so its threads take turns here first.
 _holders: dict[str, object] = {}
+forks.in_each_child(_holders.clear)
 
 if sys.platform == "win32":
     import msvcrt
@@ -36,8 +37,6 @@ else:
         # Unlike flock, this ends with its process, whichever children live on.
         fcntl.lockf(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
 
-    os.register_at_fork(after_in_child=_holders.clear)
-
 
 def _wait_until(condition: Callable[[], bool]) -> None:
     start = time.monotonic()
@@ -50,52 +49,30 @@ def _wait_until(condition: Callable[[], bool]) -> None:
 def held(path: str) -> Generator[None]:
     """Hold the lock whose file is *path*. The file exists only meanwhile."""
     me = threading.current_thread()
-    file = _LockFile(path)
-    try:
+    with contextlib.ExitStack() as releases:
+        releases.callback(lambda: _holders.get(path) is me and _holders.pop(path))
         _wait_until(lambda: _holders.setdefault(path, me) is me)
-        with contextlib.suppress(OSError):
-            _wait_until(file.try_to_take)
+        with contextlib.suppress(OSError):  # the file cannot be made
+            _wait_until(lambda: _try_to_take(path, releases))
         yield
-    finally:
-        file.release()
-        if _holders.get(path) is me:
-            del _holders[path]
 
 
-class _LockFile:
-    def __init__(self, path: str) -> None:
-        self._path = path
-        self._descriptor: int | None = None
-
-    def try_to_take(self) -> bool:
-        """Return False while another process has it. Raise :exc:`OSError` if it cannot be made."""
-        descriptor = os.open(self._path, os.O_RDWR | os.O_CREAT, 0o666)
+def _try_to_take(path: str, releases: contextlib.ExitStack) -> bool:
+    """Return False while another process has the lock. Else add its release to *releases*."""
+    with contextlib.ExitStack() as cleanup:
+        file = cleanup.enter_context(open(path, "ab"))
         try:
-            if self._is_free(descriptor):
-                self._descriptor = descriptor
-        finally:
-            if self._descriptor is None:
-                os.close(descriptor)
-        return self._descriptor is not None
-
-    def _is_free(self, descriptor: int) -> bool:
-        try:
-            _lock_file(descriptor)
+            _lock_file(file.fileno())
             # The last holder removed its file, and that may be the one we opened.
-            return os.path.samestat(os.fstat(descriptor), os.stat(self._path))
+            if not os.path.samestat(os.fstat(file.fileno()), os.stat(path)):
+                return False
         except OSError as error:
-            return error.errno not in _BUSY  # any other means that there are no locks here
-
-    def release(self) -> None:
-        if self._descriptor is None:
-            return
-        if sys.platform == "win32":
-            # Windows removes no open file. If another process has opened it, that one removes it.
-            os.close(self._descriptor)
-            remove(self._path)
-        else:
-            remove(self._path)
-            os.close(self._descriptor)
+            if error.errno in _BUSY:  # any other means that there are no locks here
+                return False
+        # Windows removes no open file. If another process has opened it, that one removes it.
+        (releases if sys.platform == "win32" else cleanup).callback(remove, path)
+        releases.push(cleanup.pop_all())
+        return True
 
 
 def remove(path: str) -> None:

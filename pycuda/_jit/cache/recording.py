@@ -2,11 +2,11 @@
 from __future__ import annotations
 
 import os
-import sys
-import threading
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
+from pycuda._jit.base import forks
 from pycuda._jit.cache import contents, folders, scanner, stamps
+from pycuda._jit.cache.dependencies import Dependencies
 from pycuda._jit.cache.stability import Paths
 
 
@@ -16,34 +16,20 @@ if TYPE_CHECKING:
     from pycuda._jit.cache.contents import Header
     from pycuda._jit.cache.stability import Start
 
-# Threads record one at a time. The first reads the headers, and the others find them remembered.
-_turn = threading.Lock()
 
+def record(texts: Iterable[bytes], headers: Iterable[str], search_dirs: Sequence[str],
+           system_dirs: Sequence[str], start: Start) -> Dependencies | None:
+    """Record a compile of *texts* from memory, which read *headers*. All paths are absolute.
 
-def _reset_after_fork() -> None:
-    global _turn
-    _turn = threading.Lock()
+    *start* is what ``stability.begin`` returned before it. Headers below *system_dirs* are checked
+    like any other, but are taken to be plainly written, and so get a quicker scan.
 
-
-if sys.platform != "win32":
-    os.register_at_fork(after_in_child=_reset_after_fork)
-
-
-class Recording(NamedTuple):
-    """The fields of ``Dependencies``."""
-
-    files: tuple[stamps.FileState, ...]
-    copies: tuple[stamps.FileState, ...]
-    folders: tuple[folders.Folders, ...]
-    uncacheable: str | None
-
-
-def record(texts: Iterable[bytes], listed: Iterable[str], search_dirs: Sequence[str],
-           system_dirs: Sequence[str], start: Start) -> Recording | None:
-    """Do the work of ``dependencies.of_compile``."""
-    with _turn:
+    Return None if one of the *headers* is not there, as when the compiler's list was misread.
+    """
+    # One thread at a time, so that the first reads the headers, and the others find them known.
+    with forks.postponed:
         recorder = _Recorder(search_dirs, system_dirs, start)
-        return recorder.finish() if recorder.read(texts, listed) else None
+        return recorder.finish() if recorder.read(texts, headers) else None
 
 
 class _Recorder:
@@ -75,10 +61,10 @@ class _Recorder:
         # A list that is made from preprocessed text also has the names in #line directives.
         return all(os.path.basename(path) in self._users.line_names for path in missing)
 
-    def finish(self) -> Recording:
+    def finish(self) -> Dependencies:
         files = tuple(header.record for header in self._headers.values())
         if not files and not self._everything.tested:
-            return Recording((), (), (), next(self._reasons_in_text(), None))
+            return Dependencies((), (), (), next(self._reasons_in_text(), None))
 
         named = self._everything.tested | self._everything.included
         search = folders.search_for(
@@ -88,14 +74,14 @@ class _Recorder:
         try:
             watched, found = folders.record(search)
         except OSError as error:
-            return Recording(files, (), (), f"{error.filename} cannot be listed")
+            return Dependencies(files, (), (), f"{error.filename} cannot be listed")
 
         read = set(map(folders.with_slashes, self._headers))
         unread = {path: is_link for path, is_link in found.items() if path not in read}
         copies = self._copies(unread)
         # This comes after all reading, so that it also covers a change during that.
         uncacheable = next(self._reasons_not_to_cache(search, unread, copies), None)
-        return Recording(files, tuple(copy.record for copy in copies), (watched,), uncacheable)
+        return Dependencies(files, tuple(copy.record for copy in copies), (watched,), uncacheable)
 
     def _copies(self, unread: Iterable[str]) -> list[Header]:
         """Return the user's files that the compiler may have taken for a header that it read.

@@ -6,11 +6,9 @@ only if no part of the path was replaced meanwhile: no folder, no symlink, and n
 from __future__ import annotations
 
 import contextlib
-import functools
 import os
 import stat
 import time
-from types import MappingProxyType
 from typing import TYPE_CHECKING, NamedTuple
 
 from pycuda._jit.cache import stamps
@@ -20,7 +18,6 @@ if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
 
 _MOST_LINKS = 40  # in one path, as on Linux
-_folder_of = functools.lru_cache(8192)(os.path.dirname)  # the same paths come with each compile
 
 #: The device and the inode of an entry, or None if there is no such entry.
 Identity = tuple[int, int] | None
@@ -30,14 +27,18 @@ class Start(NamedTuple):
     """The moment at which a build began, and what was seen then. Paths have no symlinks."""
 
     time: int  # as from time.time_ns
-    identities: Mapping[str, Identity] = MappingProxyType({})
+    identities: Mapping[str, Identity]
     #: The names in some folders, in lower case.
-    listings: Mapping[str, frozenset[str]] = MappingProxyType({})
+    listings: Mapping[str, frozenset[str]]
 
 
 def begin(user_dirs: Sequence[str], system_dirs: Sequence[str]) -> Start:
+    """Note the state of the folders in which a compile is about to look for headers.
+
+    *user_dirs* are those that the program may have just written to, such as the source's own.
+    """
     now = time.time_ns()
-    paths = Paths(Start(now))
+    paths = Paths(Start(now, {}, {}))
     for folder in system_dirs:
         paths.follow(folder)
     listings = {}
@@ -70,7 +71,7 @@ class Paths:
 
     def file_is_steady(self, path: str, is_link: bool) -> bool:
         """Whether *path* has led to the same file all along. It may still have been edited."""
-        if not is_link and self._is_quiet(_folder_of(path)):
+        if not is_link and self._is_quiet(os.path.dirname(path)):
             return True
         place = self.follow(path)
         return place.is_steady and place.status is not None

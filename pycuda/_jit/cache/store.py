@@ -10,7 +10,6 @@ import json
 import os
 import struct
 import sys
-import time
 import warnings
 import zlib
 from typing import TYPE_CHECKING, Any
@@ -19,33 +18,18 @@ from pycuda._jit.cache import keys, lock, space
 
 
 if TYPE_CHECKING:
-    from collections.abc import Generator, Sequence
+    from collections.abc import Generator
 
     from pycuda._jit.base.settings import Settings
 
 _FOLDER = "compiler-cache-v2"
 _HEADER = struct.Struct("<IQQ")
-_REPLACE_DELAYS = (0.002, 0.01, 0.05)  # seconds
 
 
 def _header(name: str, description: bytes, payload: bytes) -> bytes:
     # This guards against accidents, and is several times faster than a cryptographic hash.
     checksum = zlib.crc32(payload, zlib.crc32(description, zlib.crc32(name.encode())))
     return _HEADER.pack(checksum, len(description), len(payload))
-
-
-def _replace(partial: str, path: str) -> bool:
-    """Rename *partial* to *path*. Return False if Windows refuses, because that file is open."""
-    if sys.platform != "win32":
-        os.replace(partial, path)
-        return True
-    for delay in _REPLACE_DELAYS:
-        try:
-            os.replace(partial, path)
-            return True
-        except PermissionError:
-            time.sleep(delay)
-    return False
 
 
 def _holds(path: str, data: bytes) -> bool:
@@ -90,15 +74,12 @@ class Store:
             return None
         path = os.path.join(self.folder, f"{name}.entry")
         try:
-            with open(path, "rb", buffering=0) as file:
-                header = file.read(_HEADER.size)
-                _, size, payload_size = _HEADER.unpack(header)
-                if _HEADER.size + size + payload_size != os.fstat(file.fileno()).st_size:
-                    return None
-                description = file.read(size)
-                payload = file.read()
-        except (OSError, ValueError, struct.error):
+            with open(path, "rb") as file:
+                header, rest = file.read(_HEADER.size), file.read()
+            _, size, _ = _HEADER.unpack(header)
+        except (OSError, struct.error):
             return None
+        description, payload = rest[:size], rest[size:]
         if header != _header(name, description, payload):
             return None
         with contextlib.suppress(OSError):
@@ -123,24 +104,26 @@ class Store:
         text = json.dumps(description, separators=(",", ":")).encode()
         path = os.path.join(self.folder, f"{name}.entry")
         try:
-            size = self._put(self.folder, name, path, [_header(name, text, payload), text, payload])
-            space.account(self.folder, self.limit, path, size)
+            self._put(self.folder, name, path, _header(name, text, payload) + text + payload, path)
         except OSError as error:
             self._complain(error.strerror)
 
-    def _put(self, folder: str, name: str, path: str, pieces: Sequence[bytes]) -> int:
-        """Write a file that appears whole or not at all, and return how many bytes appeared."""
+    def _put(self, folder: str, name: str, path: str, data: bytes, item: str) -> None:
+        """Write a file that appears whole or not at all, and that counts towards the *item*."""
+        if not space.fits(len(data), self.limit):
+            return
         self._create(folder)
-        size = sum(map(len, pieces))
-        if not space.fits(size, self.limit):
-            return 0
         partial = os.path.join(folder, f"{name}.{os.urandom(4).hex()}.part")
         try:
             with open(partial, "xb") as file:
-                file.writelines(pieces)
-            return size if _replace(partial, path) else 0
+                file.write(data)
+            os.makedirs(os.path.dirname(path), exist_ok=True)
+            # Windows refuses while the old file is being read, and another process may evict ours.
+            with contextlib.suppress(PermissionError, FileNotFoundError):
+                os.replace(partial, path)
         finally:
             lock.remove(partial)
+        space.account(folder, self.limit, item, len(data))
 
     def source_file(self, name: str, data: bytes) -> str | None:
         """Return the path of a file that holds *data*, or None if there can be none.
@@ -148,7 +131,7 @@ class Store:
         The path ends in the relative path *name*, and is the same for the same arguments. Like an
         entry, the file is evicted when it has not been asked for in a long time.
         """
-        if not self.folder or not space.fits(len(data), self.limit):
+        if not self.folder:
             return None
         key = keys.key(name, data)
         item = os.path.join(self.folder, f"{key}.source")
@@ -156,9 +139,7 @@ class Store:
         if not _holds(path, data):
             with contextlib.suppress(OSError), self.building(key):
                 if not _holds(path, data):
-                    os.makedirs(os.path.dirname(path), exist_ok=True)
-                    size = self._put(self.folder, key, path, [data])
-                    space.account(self.folder, self.limit, item, size)
+                    self._put(self.folder, key, path, data, item)
             if not _holds(path, data):
                 return None
         last_use = os.path.join(item, space.LAST_USE)
@@ -170,7 +151,7 @@ class Store:
         """Return the number of entries, and the bytes that count towards the limit."""
         items = list(space.items(self.folder)) if self.folder else []
         return (sum(item.path.endswith(".entry") for item in items),
-                sum(item.size for item in items if item.is_lasting))
+                sum(item.size for item in items))
 
     def clear(self) -> int:
         """Remove this format's files, and return how many entries there were."""

@@ -5,7 +5,7 @@ import functools
 import re
 from typing import TYPE_CHECKING
 
-from pycuda._jit.base.files import write_file
+from pycuda._jit.base.files import new_folder, write_file
 from pycuda._jit.base.short_paths import shortened
 from pycuda._jit.compilers.source import encode
 
@@ -37,9 +37,7 @@ def with_files(job: Job, store: Store) -> Job:
 @functools.cache
 def _temporary_file(name: str, data: bytes) -> str:
     """Serve a build that cannot use the cache. The file stays, because a profile is read later."""
-    import tempfile
-
-    return write_file(tempfile.mkdtemp(".source", "pycuda-"), name, data)
+    return write_file(new_folder(".source"), name, data)
 
 
 def short_names(log: str) -> str:

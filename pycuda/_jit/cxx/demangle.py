@@ -1,6 +1,7 @@
 """Turns device symbols into readable C++ names."""
 from __future__ import annotations
 
+import ctypes
 import functools
 import re
 import sys
@@ -22,8 +23,6 @@ def _demangler() -> Callable[[str], str]:
     if sys.platform == "win32":
         from pydemumble import demangle
         return lambda symbol: demangle(symbol) or symbol
-
-    import ctypes
 
     function = ctypes.CDLL("libstdc++.so.6")["__cxa_demangle"]
     function.restype = ctypes.c_void_p

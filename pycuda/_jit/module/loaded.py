@@ -181,4 +181,5 @@ class LoadedModule:
             demangle.readable(symbol), Location(self._images[built.image], symbol, built.image))
 
     def _error(self, message: str) -> Exception:
-        return self.connection.driver.LogicError(message)
+        error: Exception = self.connection.driver.LogicError(message)
+        return error

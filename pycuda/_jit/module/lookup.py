@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
+from pycuda._jit.base import forks
 from pycuda._jit.cxx import catalog, demangle, names, spelling
 
 
@@ -171,7 +172,8 @@ def _rests_on_a_typedef(wanted: str, found: Named) -> bool:
 
 
 def _listed(name: str, entries: Sequence[Named]) -> str:
-    import difflib
+    with forks.postponed:
+        import difflib
 
     if not entries:
         return ""

@@ -1,7 +1,7 @@
 """The description of a compiler, and how it is kept from one process to the next.
 
-Asking a compiler takes a process or a large library. So its answer is cached along with the
-identities of the files behind it, and checking those takes neither.
+Describing a compiler takes a process or a large library. So the description is cached along with
+the identities of the files behind it, and checking those takes neither.
 """
 from __future__ import annotations
 
@@ -15,7 +15,6 @@ from pycuda._jit.toolkit import locate
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
 
-    from pycuda._errors import CompileError
     from pycuda._jit.base.arch import Version
     from pycuda._jit.base.settings import Settings
     from pycuda._jit.cache.store import Store
@@ -66,44 +65,31 @@ def identity(path: str | None) -> str:
         return ""
 
 
-def remembered(store: Store, question: Sequence[object], ask: Callable[[], Description],
+def remembered(store: Store, key: Sequence[object], compute: Callable[[], Description],
                environment: Sequence[str | None] = ()) -> Toolkit:
-    """Return the stored answer to *question* if its files are unchanged, or else *ask*.
+    """Return the description stored for *key* if its files are unchanged, or else *compute* it.
 
     Those files and the *environment* go into the fingerprint, and so into each compile's key.
     """
-    name = keys.key("toolkit", Toolkit._fields, question, environment)
+    name = keys.key("toolkit", Toolkit._fields, key, environment)
     # The disk comes first, so that the entry stays in use for as long as those that need it.
-    entry = store.read(name)
-    if entry and _is_current(entry[0]):
-        _known[name] = entry[0]
-        return _toolkit_in(entry[0])
-
-    record = _known.get(name)
-    if not (record and _is_current(record)):
-        toolkit, files, lasting = ask()
+    stored, _ = store.read(name) or (None, b"")
+    record: Any = next(filter(_is_current, [stored, _known.get(name)]), None)
+    if not record:
+        toolkit, files, lasting = compute()
         identities = [(path, identity(path)) for path in files]
         toolkit = toolkit._replace(fingerprint=keys.key(toolkit, identities, environment))
         if not lasting:
             return toolkit
-        record = _known[name] = toolkit, identities
-    store.write(name, record)
-    return _toolkit_in(record)
-
-
-def _is_current(record: Any) -> bool:
-    return all(identity(path) == known for path, known in record[1])
-
-
-def _toolkit_in(record: Any) -> Toolkit:
+        record = toolkit, identities
+    if record is not stored:
+        store.write(name, record)
+    _known[name] = record
     return Toolkit._make(tuple(field) if isinstance(field, list) else field for field in record[0])
 
 
-def missing(message: str) -> CompileError:
-    """Return the error for a compiler that is not installed, or cannot run."""
-    from pycuda._jit.toolkit.notfound import CompilerNotFoundError
-
-    return CompilerNotFoundError(message)
+def _is_current(record: Any) -> bool:
+    return bool(record) and all(identity(path) == known for path, known in record[1])
 
 
 def device_runtime(toolkit: Toolkit | None, settings: Settings) -> str | None:

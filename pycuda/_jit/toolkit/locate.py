@@ -1,6 +1,6 @@
 """Where CUDA's programs, libraries and headers are, in each way of installing them.
 
-This module imports only the standard library, so that a build script can use it.
+As it runs, this module imports only the standard library, so that a build script can use it.
 """
 from __future__ import annotations
 
@@ -8,12 +8,13 @@ import os
 import re
 import shutil
 import sys
-import sysconfig
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING
 
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator, Mapping, Sequence
+    from collections.abc import Iterable, Iterator
+
+    from pycuda._jit.base.settings import Settings
 
 WINDOWS = sys.platform == "win32"
 ROOT_VARIABLES = ("CUDA_HOME", "CUDA_PATH", "CUDA_ROOT", "NVHPC_CUDA_HOME", "NVHPC_ROOT")
@@ -22,23 +23,12 @@ MACHINE = "x86_64" if WINDOWS else os.uname().machine
 # On ARM, the toolkit for servers has the first folder, and that for Jetson boards the second.
 _TARGETS = ["sbsa-linux", "aarch64-linux"] if MACHINE == "aarch64" else [f"{MACHINE}-linux"]
 _MAJORS = (14, 13, 12)
-_SITE_PACKAGES = sysconfig.get_path("platlib")
 
 # CUDA 13's wheels share one folder. CUDA 12's have one each.
 _WHEELS = ("cu13", "cuda_nvrtc", "nvjitlink", "cuda_runtime", "cuda_cccl", "cuda_nvcc", "curand")
 
 
-class Surroundings(Protocol):
-    """Where a search starts. ``base.settings.Settings`` is one."""
-
-    @property
-    def environment(self) -> Mapping[str, str]: ...
-
-    @property
-    def python_path(self) -> Sequence[str]: ...
-
-
-def which(name: str, settings: Surroundings) -> str | None:
+def which(name: str, settings: Settings) -> str | None:
     return shutil.which(name, path=settings.environment.get("PATH", os.defpath))
 
 
@@ -63,17 +53,15 @@ def first_file(folders: Iterable[str], name: str) -> str | None:
     return next((path for path in paths if os.path.isfile(path)), None)
 
 
-def wheel_roots(settings: Surroundings) -> list[str]:
+def wheel_roots(settings: Settings) -> list[str]:
     """Return the folders of the NVIDIA wheels that this interpreter can see."""
-    # Every cache hit comes here, and os.path.join and isdir are slower.
-    folders = [f"{entry or os.curdir}{os.sep}nvidia"
-               for entry in dict.fromkeys([*settings.python_path, _SITE_PACKAGES])]
-    found = [os.path.abspath(folder) for folder in folders if os.access(folder, os.X_OK)]
-    roots = [f"{folder}{os.sep}{name}" for folder in found for name in _WHEELS]
-    return [root for root in roots if os.access(root, os.X_OK)]
+    folders = [os.path.abspath(os.path.join(entry, "nvidia")) for entry in settings.python_path]
+    roots = [os.path.join(folder, name)
+             for folder in filter(os.path.isdir, dict.fromkeys(folders)) for name in _WHEELS]
+    return list(filter(os.path.isdir, roots))
 
 
-def toolkit_roots(settings: Surroundings) -> Iterator[str]:
+def toolkit_roots(settings: Settings) -> Iterator[str]:
     """Yield the folders that may hold a toolkit's ``bin``, ``lib`` and ``include``, best first."""
     yield from wheel_roots(settings)
     roots = [settings.environment.get(name, "") for name in ROOT_VARIABLES]
@@ -97,7 +85,7 @@ def _hpc_sdk_roots(root: str) -> list[str]:
     """
     parent = os.path.dirname(os.path.normpath(root))
     for sdk in (root, parent, os.path.dirname(parent)):
-        if os.access(f"{sdk}{os.sep}math_libs", os.X_OK) and os.path.isdir(f"{sdk}{os.sep}cuda"):
+        if all(os.path.isdir(os.path.join(sdk, name)) for name in ("math_libs", "cuda")):
             break
     else:
         return []
@@ -136,14 +124,14 @@ def library_dirs(root: str) -> list[str]:
     return [os.path.join(root, *name.split("/")) for name in names]
 
 
-def all_library_dirs(settings: Surroundings) -> Iterator[str]:
+def all_library_dirs(settings: Settings) -> Iterator[str]:
     for root in toolkit_roots(settings):
         yield from library_dirs(root)
     search_path = settings.environment.get("PATH" if WINDOWS else "LD_LIBRARY_PATH", "")
     yield from filter(None, search_path.split(os.pathsep))
 
 
-def libraries(name: str, settings: Surroundings) -> Iterator[tuple[str, int]]:
+def libraries(name: str, settings: Settings) -> Iterator[tuple[str, int]]:
     """Yield the path and the major version of each ``nvrtc`` or ``nvJitLink``, best first."""
     seen = set()
     for folder in filter(os.path.isdir, all_library_dirs(settings)):
@@ -155,7 +143,7 @@ def libraries(name: str, settings: Surroundings) -> Iterator[tuple[str, int]]:
                     yield path, major
 
 
-def find_nvcc(nvcc: str, settings: Surroundings) -> str | None:
+def find_nvcc(nvcc: str, settings: Settings) -> str | None:
     """Return the program to run for the *nvcc* that a user names, if there is one."""
     found = which(nvcc, settings)
     if not found and nvcc == "nvcc":
@@ -181,7 +169,7 @@ def quoted_dirs(setting: str) -> list[str]:
     return [re.sub(r"^(-[IL]|/LIBPATH:)", "", word) for word in words if word != "-isystem"]
 
 
-def roots_behind_nvcc(settings: Surroundings) -> list[str]:
+def roots_behind_nvcc(settings: Settings) -> list[str]:
     """Ask nvcc, which may be a wrapper script, for the folders that hold its ``include``."""
     import subprocess
 

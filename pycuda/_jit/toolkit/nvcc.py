@@ -6,6 +6,7 @@ import re
 import shutil
 from typing import TYPE_CHECKING
 
+from pycuda._errors import CompilerNotFoundError
 from pycuda._jit.base import process
 from pycuda._jit.base.files import scratch
 from pycuda._jit.toolkit import describe, locate
@@ -41,15 +42,16 @@ def find_nvcc(name: str, host_flags: Sequence[str], settings: Settings, store: S
     # A script may choose the real nvcc by the PATH, and flags in the environment a host compiler.
     by_path = os.path.getsize(path) <= describe.SMALL or settings.nvcc_flags
 
-    def ask() -> Description:
-        answer = _ask(path, host_flags, settings)
-        if answer.toolkit.fault:
-            # That lasts only if it is due to the usual host compiler, which the question watches.
-            return answer._replace(lasting=not (any(hosts) or host_flags or chosen_host or by_path))
-        return answer
+    def compute() -> Description:
+        described = _describe(path, host_flags, settings)
+        if described.toolkit.fault:
+            # That lasts only if it is due to the usual host compiler, which the key watches.
+            is_usual = not (any(hosts) or host_flags or chosen_host or by_path)
+            return described._replace(lasting=is_usual)
+        return described
 
-    question = path, host_flags, hosts, settings.environment.get("PATH") if by_path else None
-    return describe.remembered(store, question, ask,
+    key = path, host_flags, hosts, settings.environment.get("PATH") if by_path else None
+    return describe.remembered(store, key, compute,
                                [settings.environment.get(name) for name in _ENVIRONMENT])
 
 
@@ -60,21 +62,21 @@ def host_compiler_advice() -> str:
     return "Install g++, or name a host compiler with -ccbin or NVCC_CCBIN."
 
 
-def _ask(path: str, host_flags: Sequence[str], settings: Settings) -> Description:
+def _describe(path: str, host_flags: Sequence[str], settings: Settings) -> Description:
     def output(*arguments: str) -> str:
         try:
             with scratch() as folder:
                 done = process.run([path, *arguments], folder, settings.environment)
         except OSError as error:
-            raise describe.missing(f"{path} cannot be run: {error}") from error
+            raise CompilerNotFoundError(f"{path} cannot be run: {error}") from error
         return done.stdout + done.stderr
 
     dry_run = output("--dryrun", "--ptx", *host_flags, "kernel.cu")
-    answer = read_dry_run(path, dry_run, output("--list-gpu-arch"), settings)
+    described = read_dry_run(path, dry_run, output("--list-gpu-arch"), settings)
     if not re.search(_NO_HOST_COMPILER, dry_run):
-        return answer
+        return described
     said = " ".join(" ".join(re.findall(r"(?m)^(?!#\$).+", dry_run)).split())
-    return answer._replace(toolkit=answer.toolkit._replace(
+    return described._replace(toolkit=described.toolkit._replace(
         version=_version(r"release (\d+)\.(\d+)", output("--version")), host_compiler=None,
         fault=f"has no host compiler ({said})"))
 

@@ -6,7 +6,8 @@ import os
 import sys
 from typing import TYPE_CHECKING
 
-from pycuda._jit.toolkit import choice, describe, locate
+from pycuda._jit.base import forks
+from pycuda._jit.toolkit import choice, describe, libnvrtc, locate
 from pycuda._jit.toolkit.describe import Description, Toolkit
 
 
@@ -31,7 +32,7 @@ def find_nvrtcs(settings: Settings, store: Store) -> Iterator[Toolkit]:
         places = (locate.wheel_roots(settings), sys.prefix,
                   [settings.environment.get(name) for name in locate.ROOT_VARIABLES])
         yield describe.remembered(
-            store, [path, places], functools.partial(_ask, path, major, settings))
+            store, [path, places], functools.partial(_describe, path, major, settings))
 
 
 def install_advice(gpu: Gpu | None) -> str:
@@ -46,14 +47,13 @@ def install_advice(gpu: Gpu | None) -> str:
     return "NVRTC's wheels need a driver for CUDA 12 or later, and a GPU from sm_50 on."
 
 
-def _ask(path: str, major: int, settings: Settings) -> Description:
-    from pycuda._jit.toolkit import libnvrtc  # and ctypes, which a cache hit does not need
-
+def _describe(path: str, major: int, settings: Settings) -> Description:
     try:
-        library = libnvrtc.load(path)
+        with forks.postponed:
+            library = libnvrtc.load(path)
     except OSError as error:
         return Description(Toolkit("nvrtc", path, (major, 0), fault=f"cannot be loaded ({error})"),
-                      lasting=False)
+                           lasting=False)
 
     # Wheels come singly, so each part may be in another toolkit of the same major version.
     roots = [root for root in locate.toolkit_roots(settings)

@@ -17,12 +17,16 @@ def test_tasks_overlap_and_keep_their_order(monkeypatch):
     assert workers.parallel(lambda n: (barrier.wait(30), n)[1], [1, 2, 3]) == [1, 2, 3]
 
 
-def test_failure_skips_what_has_not_started(monkeypatch):
-    monkeypatch.setattr(workers, "limit", lambda: 1)
-    started = []
+def test_failure_stops_the_later_tasks(monkeypatch):
+    monkeypatch.setattr(workers, "limit", lambda: 2)
+
+    def task(number):
+        while 1 // number:
+            with workers.slots():
+                time.sleep(0.01)
+
     with pytest.raises(ZeroDivisionError):
-        workers.parallel(lambda n: started.append(n) or 1 // n, [1, 0, 2])
-    assert started == [1, 0]
+        workers.parallel(task, [0, 1, 1, 1, 1, 1])
 
 
 def test_all_builds_share_one_limit(monkeypatch):
@@ -44,14 +48,14 @@ def test_all_builds_share_one_limit(monkeypatch):
 
 
 def test_cancelled_task_starts_no_further_compile():
-    group, started = workers.Group(), []
+    cancelled, started = threading.Event(), []
 
     def task():
-        group.enter()
+        workers.stop_on(cancelled)
         for number in range(3):
             with workers.slots():
                 started.append(number)
-                group.cancel()
+                cancelled.set()
 
     with ThreadPoolExecutor(1) as pool:
         assert pool.submit(task).exception() and started == [0]
@@ -62,8 +66,10 @@ def test_task_takes_no_more_than_its_share(monkeypatch):
 
     def threads(_):
         with workers.slots(100) as granted:
+            together.wait(30)
             return granted
 
+    together = threading.Barrier(4)
     assert workers.parallel(threads, range(4)) == [2, 2, 2, 2]
 
 
@@ -84,3 +90,14 @@ def test_exit_waits_only_for_background_tasks_that_have_started(ending):
         started.wait()
         {ending}"""], capture_output=True, text=True, timeout=120, check=False)
     assert done.stdout.split() == ["finished"], done.stderr
+
+
+def test_thread_that_outlives_the_main_one_still_gets_its_results():
+    done = subprocess.run([sys.executable, "-c", """if 1:
+        import threading
+        from pycuda._jit.base import workers
+        def work():
+            threading.main_thread().join()
+            print(workers.parallel(abs, [-1, -2]))
+        threading.Thread(target=work).start()"""], capture_output=True, text=True, check=False)
+    assert done.stdout == "[1, 2]\n", done.stderr

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from pycuda._jit.cache import contents, dependencies
+from pycuda._jit.cache import contents, dependencies, recording, stability
 
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs symlinks and change times")
@@ -47,9 +47,9 @@ def record(tmp_path, monkeypatch):
     def make(text=b"", meanwhile=lambda: None, top="top"):
         headers = [str(tmp_path / top / name) for name in ("late/sub/a.h", "late/b.h")]
         folders = [str(tmp_path / top / name) for name in ("absent", "early", "late")]
-        start = dependencies.begin(folders)
+        start = stability.begin(folders, [])
         meanwhile()
-        found = dependencies.of_compile([text], headers, folders, [], start)
+        found = recording.record([text], headers, folders, [], start)
         return found and dependencies.Dependencies.from_json(
             json.loads(json.dumps(found.to_json())))
     return make
@@ -124,7 +124,7 @@ def test_absolute_name_that_was_tested_for(record, tmp_path):
 
 
 @pytest.mark.parametrize("text", [b"__TIME__", b"#if __has_include(NAME)"])
-def test_doubt_keeps_the_paths_and_survives_a_merge(record, text):
+def test_uncacheable_record_keeps_the_paths_and_survives_a_merge(record, text):
     found, certain = record(text), record()
     assert found.uncacheable and found.changed() and found.paths() == certain.paths()
     assert dependencies.merge([certain, found]).uncacheable == found.uncacheable
@@ -174,7 +174,7 @@ def test_symlink_is_moved_during_the_compile(record, change):
     assert "during the build" in record(meanwhile=change, top="current").uncacheable
 
 
-def test_busy_folders_are_no_doubt(record):
+def test_busy_folders_do_no_harm(record):
     def log():
         for folder in (".", "top", "top/early", "top/late"):
             write(f"{folder}/log")

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from pycuda._jit.base.files import read_file
 from pycuda._jit.base.options import split_passed_on
-from pycuda._jit.cache import dependencies
+from pycuda._jit.cache import recording, stability
 from pycuda._jit.compilers import source
 from pycuda._jit.cxx import lexer
 from pycuda._jit.toolkit import locate
@@ -59,7 +59,7 @@ class Listing:
         # A relative folder starts in the scratch folder, where nothing else can appear.
         self._user_dirs = list(filter(os.path.isabs, self._user_dirs))
         beside = [os.path.dirname(path) for path in self._forced_files()]
-        self._start = dependencies.begin([*self._user_dirs, *beside], self._system_dirs)
+        self._start = stability.begin([*self._user_dirs, *beside], self._system_dirs)
 
     def _forced_files(self) -> list[str]:
         """Return the files that are read whatever the text says."""
@@ -89,7 +89,7 @@ class Listing:
         headers = [arguments.outside_path(path) for path in paths_in_rule(rule)]
         texts = [*source.in_memory(self._job),
                  *map(source.encode, self._ambient.values("-D", "-Xcompiler"))]
-        return dependencies.of_compile(
+        return recording.record(
             texts, [*filter(None, headers), *self._forced_files()],
             [*self._user_dirs, *self._system_dirs], self._system_dirs, self._start)
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from pycuda._errors import InputError
 from pycuda._jit.base.files import absolute, scratch, write_file
-from pycuda._jit.cache import dependencies
+from pycuda._jit.cache import recording, stability
 from pycuda._jit.compilers import shortcuts, source
 from pycuda._jit.compilers.interface import Compiled, Failure
 from pycuda._jit.compilers.nvrtc import child, listing, overlay
@@ -72,7 +72,7 @@ def holds_c_library(folder: str) -> bool:
 
 
 def prepare(toolkit: Toolkit, environment: Mapping[str, str], job: Job, mode: Mode) -> Call:
-    start = dependencies.begin(user_dirs(job), [STAND_INS, *toolkit.include_dirs])
+    start = stability.begin(user_dirs(job), [STAND_INS, *toolkit.include_dirs])
     text = source.text_of(job)
     if "\0" in text:
         raise InputError("the source holds a NUL character. Is it UTF-16, or compiled code?")
@@ -105,7 +105,7 @@ def run(call: Call, more_options: Sequence[str] = ()) -> Compiled | Failure:
     if not is_whole:
         return result
     paths = [absolute(path) for path in [job.path, *headers] if path]
-    return result._replace(dependencies=dependencies.of_compile(
+    return result._replace(dependencies=recording.record(
         source.in_memory(job), paths, call.search_dirs(), call.system_dirs(), call.start))
 
 

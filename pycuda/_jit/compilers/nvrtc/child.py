@@ -8,10 +8,10 @@ from __future__ import annotations
 import contextlib
 import os
 import re
-import sys
 import threading
 from typing import TYPE_CHECKING, Any
 
+from pycuda._jit.base import forks
 from pycuda._jit.base.files import read_file
 from pycuda._jit.compilers.nvrtc.options import user_dirs
 from pycuda._jit.toolkit import child, libnvrtc
@@ -37,8 +37,7 @@ def _reset_after_fork() -> None:
     _running.clear()
 
 
-if sys.platform != "win32":
-    os.register_at_fork(after_in_child=_reset_after_fork)
+forks.in_each_child(_reset_after_fork)
 
 
 @contextlib.contextmanager

@@ -4,6 +4,7 @@ from __future__ import annotations
 import sys
 from typing import TYPE_CHECKING
 
+from pycuda._jit.base import forks
 from pycuda._jit.cache import keys
 from pycuda._jit.compilers import source
 
@@ -57,12 +58,14 @@ class Nvrtc:
         return keys.key(self.toolkit.fingerprint, source.INCLUDE_DIR)
 
     def remedies(self) -> Sequence[Callable[[Attempt, Failure], Attempt]]:
-        from pycuda._jit.compilers.nvrtc.remedies import REMEDIES
+        with forks.postponed:
+            from pycuda._jit.compilers.nvrtc.remedies import REMEDIES
 
         return REMEDIES
 
     def compile(self, job: Job, mode: Mode) -> Compiled | Failure:
-        from pycuda._jit.compilers.nvrtc import call, child, pch
+        with forks.postponed:
+            from pycuda._jit.compilers.nvrtc import call, child, pch
 
         prepared = call.prepare(self.toolkit, self._settings.environment, job, mode)
         with child.placed(job, prepared.text) as in_child:
