@@ -166,8 +166,9 @@ def test_instances(gpu, run, settings, runs_sm_75):
     assert [run(module, name)[0] for name in ("shared<2*2>", "shared<4>", "shared<1+3>")] == [104]*3
     assert [run(module, name)[0] for name in ("add<7>", "add<7, int>", "add<-1>")] == [7, 7, -1]
     assert (module.image, dict(module.kernels)) == before
-    for name, message in [("shared<5>", "offset.*name_expressions"), ("add<1, typo>", "typo"),
-                          ("add", "add<"), ("add<1>; int x", "not the C")]:
+    assert run(module, "shared<5>")[0] == 105
+    for name, message in [("add<1, typo>", "typo"), ("add", "add<"),
+                          ("add<1>; int x", "not the C")]:
         with pytest.raises(gpu.LogicError, match=message):
             module.get_function(name)
 

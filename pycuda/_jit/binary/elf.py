@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 
 if TYPE_CHECKING:
-    from collections.abc import Iterator, Mapping
+    from collections.abc import Callable, Iterator, Mapping
 
 MAGIC = b"\x7fELF"
 MAGIC_64 = MAGIC + b"\x02\x01"  # little-endian
@@ -18,6 +18,8 @@ _HEADER = struct.Struct("<16sHHIQQQIHHHHHH")
 _SECTION = struct.Struct("<IIQQQQIIQQ")
 _SYMBOL = struct.Struct("<IBBHQQ")
 _PROGBITS, _SYMTAB, _STRTAB, _RELA, _NOBITS, _REL = 1, 2, 3, 4, 8, 9
+# From sm_100 on, a cubin has a second one, for finishing its code on a related GPU.
+_SYMBOL_TABLES = (_SYMTAB, 0x70000085)
 
 
 class Section(NamedTuple):
@@ -53,7 +55,7 @@ class Elf:
             raise ValueError("it is not a whole 64-bit ELF file")
         (ident, self.type, self.machine, self.version, _, segments_at, sections_at, self.flags,
          _, segment_size, segments, section_size, count, names_at) = _HEADER.unpack_from(data)
-        self.data, self.abi = data, ident[8]
+        self.data, self.abi, self._sections_at = data, ident[8], sections_at
 
         if section_size != _SECTION.size:
             raise ValueError("its ELF header is damaged")
@@ -91,14 +93,35 @@ class Elf:
     def symbols(self, without: tuple[bytes, ...] = ()) -> list[ElfSymbol]:
         """Return all but those whose names start with one of *without*."""
         table = next((section for section in self.sections if section.type == _SYMTAB), None)
-        if table is None:
-            return []
+        return self._symbols(table, without) if table else []
+
+    def _symbols(self, table: Section, without: tuple[bytes, ...] = ()) -> list[ElfSymbol]:
         if table.link >= len(self.sections):
             raise ValueError("its symbol table is damaged")
         names = self._slice(self.sections[table.link].offset, self.sections[table.link].size)
         return [ElfSymbol(_string(names, name), info & 15, info >> 4, other, section, value, size)
                 for name, info, other, section, value, size in self._table(table, _SYMBOL)
                 if not names.startswith(without, name)]
+
+    def with_symbols(self, edit: Callable[[list[ElfSymbol]], list[ElfSymbol]]) -> bytes:
+        """Return the file with each of its symbol tables as *edit* gives it, at the same length."""
+        data, tables = bytearray(self.data), [s for s in self.sections if s.type in _SYMBOL_TABLES]
+        strings = self.sections[tables[0].link]
+        names = bytearray(self._slice(strings.offset, strings.size))
+        for table in tables:
+            old = self._symbols(table)
+            for index, (was, new) in enumerate(zip(old, edit(list(old)), strict=True)):
+                at = table.offset + index*_SYMBOL.size
+                name, = struct.unpack_from("<I", data, at)
+                if new.name != was.name:
+                    name = len(names)
+                    names += new.name.encode() + b"\0"
+                _SYMBOL.pack_into(data, at, name, new.binding << 4 | new.type, *new[3:])
+        if len(names) > strings.size:  # which then move to the end
+            place = self._sections_at + tables[0].link*_SECTION.size + 24
+            struct.pack_into("<QQ", data, place, len(data), len(names))
+            data += names
+        return bytes(data)
 
     def relocations(self) -> Iterator[Relocation]:
         for section in self.sections:

@@ -1,90 +1,96 @@
-"""Which variables a kernel can reach, read from the relocations of unlinked cubins."""
+"""What a kernel or a variable can reach, read from the PTX of a module's units."""
 from __future__ import annotations
 
 import re
-from collections import defaultdict
 from typing import TYPE_CHECKING, NamedTuple
 
-from pycuda._jit.binary import elf, symbols
+from pycuda._jit.binary.image import ptx_statements
+from pycuda._jit.binary.symbols import FROM_DRIVER, FROM_RUNTIME, PTX_DECLARATION
 
 
 if TYPE_CHECKING:
-    from collections.abc import Iterator, Sequence
+    from collections.abc import Iterable, Iterator, Sequence
 
-    from pycuda._jit.base.kinds import SymbolKind
+_DIRECTIVE = re.compile(rb"\n(?=\.[a-z])")
+_CALL = re.compile(rb"\bcall(?:\.uni)?\s+(?:\([^)]*\)\s*,\s*)?([\w$]+)")
+_IDENTIFIER = re.compile(rb"(?<![\w$.%])[A-Za-z_$][\w$]*")
+_SPACES = (b"global", b"const")
 
-#: A symbol, with the index of its unit if it is local to that.
-_Node = tuple[str, "int | None"]
 
+class Entity(NamedTuple):
+    """A kernel, a function or a variable."""
 
-class Variable(NamedTuple):
     symbol: str
-    unit: int  # the index of the cubin that defines it
+    unit: int | None  # the index of the unit, if it is local to that
+    kind: bytes  # as PTX has it: entry, func, global or const
+
+    @property
+    def is_variable(self) -> bool:
+        return self.kind in _SPACES
 
 
 class Reach(NamedTuple):
-    variables: list[Variable]
-    undefined: list[str]  # the symbols on the way that none of the cubins defines
+    entities: set[Entity]
+    #: Whether a device function's address is taken, or a call goes through a pointer.
+    has_function_pointers: bool
+    #: Whether an address is taken that may lead to constant memory: a variable's, or a kernel's.
+    has_constant_pointers: bool
 
 
 class References:
-    """The graph of what refers to what in the *cubins*, which must be relocatable."""
+    """The graph of what refers to what in the *units*, which a compiler has written."""
 
-    def __init__(self, cubins: Sequence[bytes]) -> None:
-        self._edges: dict[_Node, set[_Node]] = defaultdict(set)
-        self._definitions: dict[_Node, tuple[SymbolKind, int]] = {}
-        for unit, cubin in enumerate(cubins):
-            self._add(unit, elf.Elf(cubin))
+    def __init__(self, units: Sequence[bytes]) -> None:
+        #: The unit and the text of each definition, in the order of the units.
+        self.definitions: dict[Entity, tuple[int, bytes]] = {}
+        self._declared: list[dict[str, Entity]] = [{} for _ in units]
+        for unit, ptx in enumerate(units):
+            for text in _top_level(ptx):
+                if found := PTX_DECLARATION.match(text):
+                    linkage, kind, name, _ = found.groups()
+                    entity = Entity(name.decode(), None if linkage else unit, kind)
+                    self._declared[unit][entity.symbol] = entity
+                    if linkage != b"extern" and (entity.is_variable or b"{" in text):
+                        self.definitions.setdefault(entity, (unit, text[found.end(3):]))
 
-    def _add(self, unit: int, file: elf.Elf) -> None:
-        table = file.symbols()
-        described = [symbols.from_elf(file, symbol) for symbol in table]
-        nodes = [(symbol.name, None if symbol.binding else unit) for symbol in table]
-        for node, symbol in zip(nodes, described, strict=True):
-            if symbol and symbol.linkage != "undefined":
-                self._definitions.setdefault(node, (symbol.kind, unit))
-        for user, used in _uses(file, table):
-            if described[used]:
-                self._edges[nodes[user]].add(nodes[used])
+    def named(self, symbols: Iterable[str], unit: int) -> set[Entity]:
+        """Return what those of the *symbols* that *unit* declares stand for there."""
+        return {self._declared[unit][name] for name in symbols if name in self._declared[unit]}
 
-    def _node(self, symbol: str, unit: int) -> _Node:
-        return (symbol, unit) if (symbol, unit) in self._definitions else (symbol, None)
+    def exported_functions(self) -> set[Entity]:
+        return {each for each in self.definitions if each.kind == b"func" and each.unit is None}
 
-    def reach(self, kernel: str, unit: int) -> Reach:
-        """Follow all references from the symbol *kernel* of the cubin number *unit*."""
-        todo = [self._node(kernel, unit)]
-        reached = set(todo)
+    def undefined(self, reach: Reach) -> list[Entity]:
+        """Return what has to come from other inputs than these units and the device runtime."""
+        return [each for each in reach.entities if each not in self.definitions
+                and not FROM_RUNTIME.match(each.symbol) and not FROM_DRIVER.fullmatch(each.symbol)]
+
+    def reach(self, roots: set[Entity]) -> Reach:
+        """Follow all references from the *roots*. Those that no unit defines lead no further."""
+        reached, todo = set(roots), list(roots)
+        to_functions = to_constants = False
         while todo:
-            new = self._edges[todo.pop()] - reached
-            reached |= new
-            todo += new
-
-        found = Reach([], [])
-        for node in reached:
-            if node not in self._definitions:
-                found.undefined.append(node[0])
-            elif self._definitions[node][0] == "variable":
-                found.variables.append(Variable(node[0], self._definitions[node][1]))
-        return found
-
-    def is_temporary(self, variable: Variable) -> bool:
-        """Whether the compiler made it, as ``function$1``, for a temporary's initial value."""
-        name = re.fullmatch(r"(.+)\$\d+", variable.symbol)
-        owner = self._definitions.get(self._node(name[1], variable.unit)) if name else None
-        return owner is not None and owner[0] != "variable"
+            entity = todo.pop()
+            unit, text = self.definitions.get(entity, (0, b""))
+            called = self.named(map(bytes.decode, _CALL.findall(text)), unit)
+            used = self.named(map(bytes.decode, _IDENTIFIER.findall(_CALL.sub(b"", text))), unit)
+            kinds = {each.kind for each in used}
+            to_functions |= b"func" in kinds or b".callprototype" in text or b".calltargets" in text
+            to_constants |= (b"cvta.const" in text or b"entry" in kinds
+                             or (entity.is_variable and b"const" in kinds))
+            todo += (called | used) - reached
+            reached |= called | used
+        return Reach(reached, to_functions, to_constants)
 
 
-def _uses(file: elf.Elf, table: list[elf.ElfSymbol]) -> Iterator[tuple[int, int]]:
-    """Yield the indices of a symbol and of one that it refers to."""
-    inside = defaultdict(list)
-    for index, symbol in enumerate(table):
-        if symbol.section and symbols.from_elf(file, symbol):
-            inside[symbol.section].append(index)
-    for section, offset, used in file.relocations():
-        if re.match(r"\.nv\.constant\d+\.", file.sections[section].name):
-            section = file.sections[section].info  # a function's own constants
-        is_code = file.sections[section].name.startswith(".text")
-        targets = inside[table[used].section] if table[used].type == elf.SECTION else [used]
-        for user in inside[section]:
-            if is_code or 0 <= offset - table[user].value < table[user].size:
-                yield from ((user, target) for target in targets)
+def _top_level(ptx: bytes) -> Iterator[bytes]:
+    """Yield each declaration. Inline assembly may start a line inside one with a directive."""
+    parts: list[bytes] = []
+    depth = 0
+    for part in _DIRECTIVE.split(ptx_statements(ptx)):
+        if parts and not depth and PTX_DECLARATION.match(part):
+            yield b"\n".join(parts)
+            parts = []
+        parts.append(part)
+        depth += part.count(b"{") - part.count(b"}")
+    yield b"\n".join(parts)

@@ -24,7 +24,7 @@ _ELF_COMMON = 0xfff2
 
 _PTX_LINKAGES: dict[bytes, Linkage] = {b"": "local", b"visible": "global", b"extern": "undefined"}
 _PTX_KINDS: dict[bytes, SymbolKind] = {b"entry": "kernel", b"func": "function"}
-_PTX_DECLARATION = re.compile(
+PTX_DECLARATION = re.compile(
     rb"(?:(?<![\w.$])\.(visible|extern|weak|common)\s+|(?<![\w.$]))\.(entry|func|global|const)\b"
     rb"(?:\s*(?:\.\w+|\((?:[^(){};]|\([^(){};]*\))*\)|\d+\b)){0,8}\s*([A-Za-z_$%][\w$]*)(?![\w$])"
     rb"(?:\s*=\s*(?:generic\()?([A-Za-z_$][\w$]*))?")
@@ -32,7 +32,7 @@ _PTX_DECLARATION = re.compile(
 #: The names that the device runtime, cudadevrt, supplies.
 FROM_RUNTIME = re.compile(r"(__)?cuda[A-Z]")
 # The driver supplies these when it loads an image.
-_FROM_DRIVER = re.compile(
+FROM_DRIVER = re.compile(
     r"vprintf|malloc|free|__assertfail|__profile|cnp[A-Z].*|__cuda_syscall.*|__U[DF]T.*|\.nv\..*")
 
 
@@ -58,7 +58,7 @@ def read(code: Code, gpu: int | None = None) -> list[Symbol] | None:
 def needed(symbols: list[Symbol]) -> list[str]:
     """Return the names that another unit has to define."""
     return [symbol.name for symbol in symbols
-            if symbol.linkage == "undefined" and not _FROM_DRIVER.fullmatch(symbol.name)]
+            if symbol.linkage == "undefined" and not FROM_DRIVER.fullmatch(symbol.name)]
 
 
 def pointers(code: Code, prefix: str, gpu: int | None = None) -> dict[str, str]:
@@ -69,7 +69,7 @@ def pointers(code: Code, prefix: str, gpu: int | None = None) -> dict[str, str]:
     for kind, data in readable_pieces(code, gpu):
         if kind == "ptx":
             found |= {name.decode(): target.decode()
-                      for _, _, name, target in _PTX_DECLARATION.findall(ptx_statements(data))
+                      for _, _, name, target in PTX_DECLARATION.findall(ptx_statements(data))
                       if target and name.startswith(prefix.encode())}
         else:
             with _damage_reported(code):
@@ -128,4 +128,4 @@ def _of_ptx(data: bytes) -> list[Symbol]:
     return list({
         name: Symbol(name.decode(), _PTX_KINDS.get(space, "variable"),
                      _PTX_LINKAGES.get(linkage, "weak"))
-        for linkage, space, name, _ in _PTX_DECLARATION.findall(ptx_statements(data))}.values())
+        for linkage, space, name, _ in PTX_DECLARATION.findall(ptx_statements(data))}.values())

@@ -10,20 +10,37 @@ from pycuda._jit.binary.parameters import Layouts
 
 
 if TYPE_CHECKING:
+    from collections.abc import Mapping
+
     from pycuda._jit.base.arch import Gpu
     from pycuda._jit.base.driver import Driver, Module
     from pycuda._jit.binary.image import Code
 
 
-def load(driver: Driver, image: bytes, gpu: Gpu | None) -> Module:
-    """Return a :class:`pycuda.driver.Module`, or raise the driver's error with advice."""
+def load(driver: Driver, image: bytes, gpu: Gpu | None, addresses: Mapping[str, int] | None = None
+         ) -> Module:
+    """Return a :class:`pycuda.driver.Module`, or raise the driver's error with advice.
+
+    *addresses* has those of the variables that the image leaves undefined.
+    """
+    options, arrays = [], None
+    if addresses:
+        import ctypes
+
+        count, option = len(addresses), driver.jit_option
+        arrays = ((ctypes.c_char_p*count)(*map(str.encode, addresses)),
+                  (ctypes.c_void_p*count)(*addresses.values()))
+        options = [(option.GLOBAL_SYMBOL_NAMES, ctypes.addressof(arrays[0])),
+                   (option.GLOBAL_SYMBOL_ADDRESSES, ctypes.addressof(arrays[1])),
+                   (option.GLOBAL_SYMBOL_COUNT, count)]
     try:
-        module = driver.module_from_buffer(image)
+        module = driver.module_from_buffer(image, options)
     except Error as error:
         if reason := advice(identify(image, "the image"), gpu):
             raise type(error)(f"{error}\n{reason}") from None
         raise
     module._layout_reader = Layouts(image, gpu.number if gpu else None).read
+    module._option_arrays = arrays  # which a driver that loads lazily may still read
     return module
 
 

@@ -5,12 +5,14 @@ import re
 from typing import TYPE_CHECKING, NamedTuple
 
 from pycuda._errors import CompileError, Error, InputError
-from pycuda._jit.base import log
+from pycuda._jit.binary.variables import edited
 from pycuda._jit.build.compile_step import UnknownNameError
 from pycuda._jit.cxx import demangle, names
+from pycuda._jit.module.instance_images import InstanceImages
 from pycuda._jit.module.load import load
 from pycuda._jit.module.lookup import Index
 from pycuda._jit.module.program import Program, found_no_compiler
+from pycuda._jit.queries.sharing import variables_of
 
 
 if TYPE_CHECKING:
@@ -46,11 +48,14 @@ class LoadedModule:
         self.program = None
         if request and request.sources:
             self.program = Program(request, artifact, connection)
-        self.module = load(connection.driver, artifact.image, gpu)
         self.index = Index(artifact.names, artifact.symbols, has_source=self.program is not None)
+        image = artifact.image
+        if self.program and self.index.repeated_symbols:  # instances may need each of the variables
+            image = edited(image, set(variables_of(artifact)))
+        self.module = load(connection.driver, image, gpu)
+        self._images = InstanceImages(connection, gpu, artifact, self.module)
         self._found: dict[tuple[str, SymbolKind], Location] = {}
         self._instances: dict[str, Location] = {}  # by demangled name
-        self._images: dict[bytes, Module] = {}
 
     def check_unique(self, symbol: str) -> None:
         """Refuse a symbol that several units have, of which the driver would pick any."""
@@ -74,6 +79,8 @@ class LoadedModule:
         for name in wanted:
             if len(name) > names.MAX_LENGTH:
                 errors[name] = self._error(f"a name has at most {names.MAX_LENGTH} characters.")
+            elif kind == "variable" and (added := self._images.added_variable(name)):
+                self._found[name, kind] = Location(added.module, added.symbol, b"")
             elif (name, kind) not in self._found:
                 matches[name] = self.index.find(name, kind)
 
@@ -105,20 +112,21 @@ class LoadedModule:
         if to_resolve:
             found = self.program.symbols(to_resolve)
             for name, result in zip(to_resolve, found, strict=True):
-                if matches[name].is_optional and found_no_compiler(result):
+                is_unknown = isinstance(result, UnknownNameError | InputError)
+                if matches[name].is_optional and (is_unknown or found_no_compiler(result)):
                     continue
                 results[name] = result
-                if kind == "kernel" and self._needs_code(name, result):
+                if self._needs_code(name, kind, result):
                     to_compile.append(name)
         if to_compile:
             found = self.program.instances(to_compile)
             results.update(zip(to_compile, found, strict=True))
         return results
 
-    def _needs_code(self, name: str, resolved: Result) -> bool:
+    def _needs_code(self, name: str, kind: SymbolKind, resolved: Result) -> bool:
         if isinstance(resolved, CompileError):  # any other may be due to how it was asked
             return not isinstance(resolved, UnknownNameError | InputError)
-        return not self._already_loaded(resolved.symbols.get(name, ""), "kernel")
+        return not self._already_loaded(resolved.symbols.get(name, ""), kind)
 
     def _in_image(self, entry: Named) -> Location:
         return Location(self.module, entry.symbol, self.artifact.image)
@@ -157,28 +165,22 @@ class LoadedModule:
 
     def _add_instance(self, name: str, kind: SymbolKind, built: Artifact) -> Location:
         symbol = built.symbols.get(name, "")
-        if kind != "kernel":
-            raise self._error(
-                f"no {kind} is named {name!r}: put it in name_expressions, and if it is "
-                "__managed__, ask for it by its demangled name."
-                + self.index.candidates(name, kind))
-        if not any(entry.symbol == symbol and entry.kind == kind for entry in built.names or []):
+        is_defined = any(each.symbol == symbol and each.kind == kind for each in built.names or [])
+        if kind == "kernel" and not is_defined:
             raise self._error(f"no kernel is named {name!r}: it is not a __global__ function.")
-        if variables := built.facts.get(name):
+        if obstacles := self._images.obstacles(built, name):
             raise self._error(
-                f"{name} cannot be compiled on demand: it would work on a second copy of the "
-                f"module's {', '.join(variables)}. Pass name_expressions=[{name!r}] when you "
-                "create the module.")
-
-        # Of threads that race to here, all get the first one's module.
-        if built.image not in self._images:
-            if built.log != self.artifact.log:
-                log.replay(built.log)
-            with self.connection.activated():
-                self._images.setdefault(
-                    built.image, load(self.connection.driver, built.image, self.gpu))
-        return self._instances.setdefault(
-            demangle.readable(symbol), Location(self._images[built.image], symbol, built.image))
+                f"{name} cannot be compiled on demand: it cannot share the module's "
+                f"{', '.join(obstacles)}. Pass name_expressions=[{name!r}] when you create the "
+                "module.")
+        if kind == "kernel":
+            return self._instances.setdefault(
+                demangle.readable(symbol), Location(self._images.load(built), symbol, built.image))
+        if is_defined and (variable := self._images.variable(built, name)):
+            return Location(variable.module, variable.symbol, b"")
+        raise self._error(
+            f"no {kind} is named {name!r}: put it in name_expressions, and if it is __managed__, "
+            "ask for it by its demangled name." + self.index.candidates(name, kind))
 
     def _error(self, message: str) -> Exception:
         error: Exception = self.connection.driver.LogicError(message)

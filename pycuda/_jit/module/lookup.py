@@ -30,7 +30,7 @@ class Match(NamedTuple):
     fits: list[Named]
     #: What to ask the compiler first: the name's symbol, if the image may hold that, or its code.
     query: Literal["symbol", "instance"] | None = None
-    #: The query only confirms a typedef. With no compiler, the fits count, as with no source.
+    #: If no compiler knows the name, the fits count, as with no source.
     is_optional: bool = False
 
 
@@ -84,8 +84,10 @@ class Index:
         if self._entries:  # a module of templates alone has none
             candidates = self._with_key(spelling.canonical(names.bare(name))[0], kind)
             fits = matches(name, candidates, trust_c_linkage=not self._has_source)
-        if not self._has_source or not re.search(r"[<(]|::", name):
+        if not self._has_source:
             return Match(fits)
+        if not re.search(r"[<(]|::", name):  # the image may lack a variable that nothing in it uses
+            return Match(fits, None if fits or kind == "kernel" else "symbol", is_optional=True)
 
         # The compiler has the last word on typedefs, default arguments and missing instances,
         # and on what a template's name without its namespace or its literals' types means.

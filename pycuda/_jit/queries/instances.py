@@ -1,13 +1,13 @@
 """Compiles template instances that a module lacks, and finds the symbols that names stand for."""
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 from pycuda._jit.build import naming
 from pycuda._jit.build.artifact import Artifact
 from pycuda._jit.build.compile_step import compile_unit, query_job
 from pycuda._jit.build.fallbacks import with_fallbacks
-from pycuda._jit.build.image import run_plan
 from pycuda._jit.cache import dependencies, keys
 from pycuda._jit.queries import sharing
 from pycuda._jit.queries.batches import in_batches
@@ -24,10 +24,10 @@ if TYPE_CHECKING:
 def for_each(kind: type[Query], context: BuildContext, module: Artifact, names: Sequence[str]
              ) -> list[Result]:
     """Return the result of an :class:`Instance` or a :class:`MangledName` for each name."""
-    run = _instances if kind is Instance else _symbols
-    return in_batches(
-        names, lambda batch: with_fallbacks(run, context.with_names(batch)),
-        context.store, keys.key(kind.__name__, _identity(context), module.dependencies))
+    topic = keys.key(kind.__name__, _identity(context), module.dependencies)
+    run = partial(sharing.build, module=module, topic=topic) if kind is Instance else _symbols
+    return in_batches(names, lambda batch: with_fallbacks(run, context.with_names(batch)),
+                      context.store, topic)
 
 
 def _identity(context: BuildContext) -> object:
@@ -46,16 +46,3 @@ def _symbols(context: BuildContext) -> Artifact:
     return Artifact(
         symbols={name: symbol for unit in units for name, symbol in unit.symbols.items()},
         dependencies=dependencies.merge(unit.dependencies for unit in units))
-
-
-def _instances(context: BuildContext) -> Artifact:
-    built = run_plan(context)
-    if built.names is not None and all(entry.kind != "variable" for entry in built.names):
-        return built
-
-    def analyse() -> Artifact:
-        return Artifact(facts=sharing.writable_variables(context, built),
-                        dependencies=built.dependencies)
-
-    key = keys.key("sharing", _identity(context), context.request.name_expressions)
-    return built._replace(facts=context.cached(key, analyse).facts)

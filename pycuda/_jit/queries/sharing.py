@@ -1,99 +1,197 @@
-"""Finds the module's writable variables that a template instance uses.
+"""Finds out which variables an instance on demand has to share with its module, and if it can.
 
-An instance that is compiled on demand lives in a second image, with its own copy of every
-variable. That is harmless only if it never touches one that can change.
+The instance is in an image of its own, with a copy of every variable. As that is loaded, the ones
+that it uses are bound to the module's. The result says which those are, in its ``facts``:
+
+``"shared by NAME"``
+    The fields of each :class:`Use`, with spaces between them.
+``"NAME"``
+    What the instance has in common with the module, in words. Without the former entry, it is
+    refused for this. Bundles of earlier releases have only this entry, and those read only this.
 """
 from __future__ import annotations
 
-import itertools
+import contextlib
 import re
-from typing import TYPE_CHECKING
+from collections import Counter, defaultdict
+from typing import TYPE_CHECKING, NamedTuple
 
+from pycuda._errors import CompileError
 from pycuda._jit.base import workers
-from pycuda._jit.binary import symbols
+from pycuda._jit.binary import symbols, variables
+from pycuda._jit.binary.image import identify
 from pycuda._jit.binary.references import References
 from pycuda._jit.build import naming
-from pycuda._jit.build.compile_step import compile_unit, unlinked_cubin_for
+from pycuda._jit.build.artifact import Artifact
+from pycuda._jit.build.compile_step import compile_unit, query_job
+from pycuda._jit.build.image import run_plan
+from pycuda._jit.cache import keys
 from pycuda._jit.cxx import demangle
 from pycuda._jit.cxx.catalog import is_users
-from pycuda._jit.queries.constants import constants_among, texts_of
 
 
 if TYPE_CHECKING:
-    from pycuda._jit.binary.references import Reach, Variable
-    from pycuda._jit.build.artifact import Artifact
+    from pycuda._jit.binary.image import Code
+    from pycuda._jit.binary.references import Entity, Reach
     from pycuda._jit.build.context import BuildContext
-    from pycuda._jit.compilers.interface import Job
+
+_UNIT_IN_SYMBOL = re.compile(r"_INTERNAL_|_GLOBAL__N")
+_NUMBERED = re.compile(r"\$\d+$")
+_NEEDS_GLOBAL_MEMORY = "needs global memory"
+_AS_GLOBAL = ("pycuda-no-constant.h", "#undef __constant__\n#define __constant__ __device__\n")
 
 
-def writable_variables(context: BuildContext, instances: Artifact) -> dict[str, list[str]]:
-    """Return the variables that each name expression can reach. *instances* is its build."""
+class Use(NamedTuple):
+    """Identifies a variable in every image of a module."""
+
+    unit: str  # that it is static in
+    #: Several units may have a static variable of one name. A linker keeps those in their order.
+    position: int
+    namesakes: int  # how many there are, with this one
+    name: str  # from stable_name, or the symbol that a compiled input gave it
+
+    def can_be_found_in(self, *images: dict[str, list[str]]) -> bool:
+        """Whether each of the *images*, as its symbols by name, has all namesakes or none."""
+        is_stable = self.unit.startswith("compiled") or not _UNIT_IN_SYMBOL.search(self.name)
+        return is_stable and all(
+            len(image.get(self.name, ())) in (0, self.namesakes) for image in images)
+
+
+def uses(built: Artifact, name: str) -> list[Use]:
+    """Return the variables that *name* shares. If it is a variable itself, that is the first."""
+    fields = (text.split(" ", 3) for text in built.facts.get(f"shared by {name}", []))
+    return [Use(unit, int(position), int(count), own) for unit, position, count, own in fields]
+
+
+def obstacles(built: Artifact, name: str) -> list[str]:
+    """Return what *name* would have to share with the module, and cannot."""
+    return [] if uses(built, name) else built.facts.get(name, [])
+
+
+def stable_name(symbol: str) -> str:
+    """Return a name for a variable that, unlike a static symbol, is the same in each compile."""
+    symbol = _NUMBERED.sub("", demangle.without_unit(symbol))  # as LTO renames namesakes
+    if not _UNIT_IN_SYMBOL.search(symbol):
+        return symbol
+    # Only a number at the end tells apart two variables of one name in one function.
+    return demangle.readable(symbol) + "".join(re.findall(r"_+\d+_?$", symbol))
+
+
+def variables_of(artifact: Artifact) -> list[str]:
+    return [entry.symbol for entry in artifact.names or [] if entry.kind == "variable"]
+
+
+def build(context: BuildContext, module: Artifact, topic: str) -> Artifact:
+    """Build the name expressions of *context*, with the facts. *topic* tells the module's build."""
+    built = run_plan(context)
+    if not (variables_of(built) or _may_have_function_pointers(built)
+            or _may_have_function_pointers(module)):
+        return built
+
     request = context.request
-    owners = dict(naming.announced_in(instances, len(request.sources)))
-    owners = {name: owners.get(name, 0) for name in request.name_expressions}
-    # Unlinked, each function has a relocation for everything that it uses.
-    jobs = [unlinked_cubin_for(context, given, tuple(name for name in owners if owners[name] == at))
-            for at, given in enumerate(request.sources)]
-    units = workers.parallel(lambda job: compile_unit(context, job, "the module's source"), jobs)
-    foreign = [given.read() for given in [*request.inputs, *context.libraries.found]
-               if not given.is_source]
-    references = References([unit.image for unit in units]
-                            + [code.data for code in foreign if code.kind == "cubin"])
-
-    everything = {entry.readable for entry in instances.names or [] if entry.kind == "variable"}
-    if not request.relocatable and _differs_when_relocatable(context, jobs[0], units[0]):
-        return {name: sorted(everything) for name in owners}
-
-    kernels = {name: units[owner].symbols.get(name, "") for name, owner in owners.items()}
-    reaches = {name: references.reach(kernels[name], owner) for name, owner in owners.items()}
-    used = {name: _users_variables(references, reaches[name], kernels[name]) for name in owners}
-    constants = _constants({*itertools.chain(*used.values())}, context, jobs, units)
-
-    found = {}
-    for name, reach in reaches.items():
-        writable = {demangle.readable(variable.symbol) for variable in used[name] - constants}
-        # Without separate compilation, an extern declaration is a definition.
-        writable |= everything & set(map(demangle.readable, reach.undefined))
-        if _leaves_the_cubins(reach) and any(code.kind != "cubin" for code in foreign):
-            writable = everything
-        found[name] = sorted(writable)
-    return found
+    facts = context.cached(
+        keys.key("uses", topic, request.name_expressions, request.headers),
+        lambda: Artifact(facts=_facts(context, built), dependencies=built.dependencies)
+        ).facts
+    # Each image has its own constant memory, so a pointer into that would be one to a copy.
+    if _NEEDS_GLOBAL_MEMORY in facts and _AS_GLOBAL not in request.headers:
+        flags = (("-include", _AS_GLOBAL[0]), *request.options.flags)
+        request = request._replace(headers=(_AS_GLOBAL, *request.headers),
+                                   options=request.options._replace(flags=flags))
+        with contextlib.suppress(CompileError):
+            return build(context._replace(request=request), module, topic)
+    return built._replace(facts=facts)
 
 
-def _differs_when_relocatable(context: BuildContext, job: Job, unit: Artifact) -> bool:
-    """Whether the unlinked code may not show what the real one uses."""
-    own, _ = texts_of(context, job, unit)
-    return any("__CUDACC_RDC__" in text for text in own)
+def _may_have_function_pointers(artifact: Artifact) -> bool:
+    pieces = symbols.readable_pieces(identify(artifact.image, "the image"), None)
+    cubins = [data for kind, data in pieces if kind == "cubin"]
+    return not cubins or any(map(variables.may_take_function_addresses, cubins))
 
 
-def _users_variables(references: References, reach: Reach, kernel: str) -> set[Variable]:
-    """Return the variables in *reach* that the module has too."""
-    own_static = rf"(.* )?{re.escape(demangle.readable(kernel))}::"  # which exists nowhere else
-    return {variable for variable in reach.variables
-            if is_users(variable.symbol, "variable") and not references.is_temporary(variable)
-            and not re.match(own_static, demangle.readable(variable.symbol))}
+def _ptx_units(context: BuildContext, owners: dict[str, int]) -> list[Artifact]:
+    """Compile each source with the names that it *owns*, to PTX that shows what refers to what."""
+    request = context.request
+    # Unoptimised code takes the address of all that it uses.
+    options = request.options.without("-G", "-dopt", "-Ofc", "-lineinfo")
+    if request.options.has("-G"):
+        options = options._replace(flags=(*options.flags, ("-D", "__CUDACC_DEBUG__")))
+    optimised = context._replace(request=request._replace(options=options))
+
+    def compile_one(index: int) -> Artifact:
+        given = request.sources[index]
+        job = query_job(optimised, given, tuple(name for name in owners if owners[name] == index))
+        return compile_unit(context, job._replace(symbols_only=False), given.label)
+
+    return workers.parallel(compile_one, range(len(request.sources)))
 
 
-def _constants(variables: set[Variable], context: BuildContext, jobs: list[Job],
-               units: list[Artifact]) -> set[Variable]:
-    found = set()
-    for index, (job, unit) in enumerate(zip(jobs, units, strict=True)):
-        names = {variable: demangle.readable(variable.symbol) for variable in variables
-                 if variable.unit == index and not _is_second_of_its_name(variable.symbol)}
-        constant = constants_among(sorted(set(names.values())), context, job, unit)
-        found |= {variable for variable, name in names.items() if name in constant}
-    return found
+def _identify(graph: References, built: Artifact) -> tuple[dict[Entity, Use], list[Use]]:
+    """Return the user's variables that the sources define, and those of the compiled inputs."""
+    names = {each: stable_name(each.symbol) for each in graph.definitions}
+    declared = {name for each, name in names.items()
+                if each.is_variable and not _NUMBERED.search(each.symbol)}
+    # The other variables, named function$1, hold the initial values of temporaries.
+    own = {each: name for each, name in names.items()
+           if each.is_variable and name in declared and is_users(each.symbol, "variable")}
+    units = defaultdict(list)
+    for each in sorted(own, key=lambda each: each.unit is None):  # static ones come first
+        units[own[each]].append(each.unit)
+    in_sources = set(names.values())
+    others = Counter(_NUMBERED.sub("", symbol) for symbol in variables_of(built)
+                     if stable_name(symbol) not in in_sources)
+    return ({each: Use(str(each.unit), units[name].index(each.unit), len(units[name]), name)
+             for each, name in own.items()},
+            [Use(f"compiled{position}", position, count, name)
+             for name, count in others.items() for position in range(count)])
 
 
-def _is_second_of_its_name(symbol: str) -> bool:
-    """Whether it is a static variable that its name cannot tell from another in its function."""
-    identifier = demangle.readable(symbol).rpartition("::")[2]
-    is_local = demangle.without_unit(symbol).startswith("_ZZ")
-    return is_local and not symbol.endswith(f"{len(identifier.encode())}{identifier}")
+def _facts(context: BuildContext, built: Artifact) -> dict[str, list[str]]:
+    request = context.request
+    owners = dict.fromkeys(request.name_expressions, 0)
+    if len(request.sources) > 1:
+        # With the module's own names, the units define each static variable that its image has.
+        owners = dict(context.announced + naming.announced_in(built, len(request.sources)))
+    units = _ptx_units(context, owners)
+    graph = References([unit.image for unit in units])
+    own, others = _identify(graph, built)
+    compiled = [given.read() for given in [*request.inputs, *context.libraries.found]
+                if not given.is_source]
+
+    facts: dict[str, list[str]] = {}
+    leaves_the_sources = False
+    for name in request.name_expressions:
+        root = graph.named([units[owners[name]].symbols.get(name, "")], owners[name])
+        reach = graph.reach(root)
+        foreign = graph.undefined(reach) if compiled else []
+        calls_out = any(not each.is_variable for each in foreign)
+        if calls_out:  # into code that may call back
+            reach = graph.reach(root | graph.exported_functions())
+        leaves_the_sources |= bool(foreign)
+
+        refused = []
+        if reach.has_function_pointers or (calls_out and _may_have_function_pointers(built)):
+            refused = ["function pointers or virtual functions"]
+        elif pointed_to := _constants_pointed_to(reach, compiled if calls_out else [], built):
+            refused = [f"__constant__ {each}, whose address it may take" for each in pointed_to]
+            facts[_NEEDS_GLOBAL_MEMORY] = []
+
+        shared = [own[each] for each in [*root, *own] if each in own and each in reach.entities]
+        shared = list(dict.fromkeys(shared + ([*own.values(), *others] if foreign else [])))
+        facts[name] = refused or sorted({demangle.readable(use.name) for use in shared})
+        if not refused:
+            facts[f"shared by {name}"] = [" ".join(map(str, use)) for use in shared]
+    if leaves_the_sources:  # compiled code would go on reading constant memory
+        facts.pop(_NEEDS_GLOBAL_MEMORY, None)
+    return facts
 
 
-def _leaves_the_cubins(reach: Reach) -> bool:
-    """Whether it calls code, other than the device runtime's, that may use any variable."""
-    needed = symbols.needed(
-        [symbols.Symbol(name, "function", "undefined") for name in reach.undefined])
-    return not all(map(symbols.FROM_RUNTIME.match, needed))
+def _constants_pointed_to(reach: Reach, called: list[Code], built: Artifact) -> list[str]:
+    """Return the constants whose address may be taken in *reach*, or in the *called* inputs."""
+    found = [each.symbol for each in reach.entities
+             if each.kind == b"const" and reach.has_constant_pointers]
+    for code in called:
+        table = symbols.read(code)
+        found += [symbol for symbol in variables.constants(built.image)
+                  if table is None or any(each.name == symbol for each in table)]
+    return sorted({demangle.readable(symbol) for symbol in found if is_users(symbol, "variable")})

@@ -1,14 +1,14 @@
 """Asks the compiler what a kernel's name declares."""
 from __future__ import annotations
 
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from pycuda._errors import CompileError
 from pycuda._jit.build.artifact import Artifact
-from pycuda._jit.build.compile_step import query_job
+from pycuda._jit.compilers.source import INCLUDE_DIR
 from pycuda._jit.cxx import demangle, names, probes, scopes
 from pycuda._jit.queries import probing
-from pycuda._jit.queries.constants import texts_of
 
 
 if TYPE_CHECKING:
@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from pycuda._jit.build.context import BuildContext
     from pycuda._jit.build.inputs import Input
     from pycuda._jit.queries.kinds import Declarations
+
+_HOST_HEADERS = ("/usr/include/c++", "/usr/lib/gcc")
 
 
 class Declaration(NamedTuple):
@@ -33,7 +35,11 @@ class Declaration(NamedTuple):
 
 def _qualifiers_in_headers(context: BuildContext, module: Artifact, name: str) -> list[str]:
     """Return the namespaces that mention *name* in the user's files that the *module* includes."""
-    own, _ = texts_of(context, query_job(context, context.request.sources[0]), module)
+    assert context.compiler
+    system = (*context.compiler.toolkit.include_dirs, INCLUDE_DIR, *_HOST_HEADERS)
+    paths = module.dependencies.paths() if module.dependencies else []
+    own = [text for _, text in context.request.headers] + context.request.options.values("-D") + [
+        Path(path).read_text("utf-8", "replace") for path in paths if not path.startswith(system)]
     return [each for text in own for each in scopes.qualifiers(names.identifier(name), text)]
 
 

@@ -1,107 +1,165 @@
+"""Which variables an instance shares with its module, and what it is refused for."""
 from __future__ import annotations
+
+import logging
 
 import pytest
 
+from pycuda._jit.binary import variables
+from pycuda._jit.binary.elf import Elf
 from pycuda._jit.build.request import make_request
+from pycuda._jit.cxx import demangle
 from pycuda._jit.module.program import Program, build
+from pycuda._jit.queries import sharing
+from pycuda.compiler import compile
 
 
 FIRST = """
-    __device__ int counter, spare;
+    __device__ int counter, spare, target, *pointer = &target;
     __constant__ int scale = 2;
     __managed__ int managed;
-    namespace cuda { __device__ int mine; }
     static __device__ int hidden;
-    namespace ns { __device__ const int table[] = {1, 5, 7}; }
     __device__ int pure(int), impure(int);
-    __device__ __noinline__ int bump(int x) { return counter += x; }
-    __device__ int (*const indirect[])(int) = {pure, bump};
-    __device__ int look(int x) { static const int fixed[] = {3, 9, 4}; return fixed[x]; }
     __device__ int tally(int x) { static int calls = 1; return calls += x; }
-    template <int> __global__ void k(int *x) { static int own; __shared__ int s[4];
-        s[*x] = own++; *x = s[1] + USE; }"""
+    __device__ __noinline__ int bump(int x) { asm("\\n.reg .b32 t;"); return counter += x; }
+    template <int> __global__ void k(int *x) { __shared__ int s[4]; s[*x] = 1; *x = s[1] + USE; }"""
 SECOND = """
     __device__ int theirs;
     __device__ int pure(int x) { return 2*x; }
     __device__ int impure(int x) { return theirs + x; }"""
+POINTERS = ["function pointers or virtual functions"]
 
 
-def writable(sources, *flags):
-    request = make_request(sources, ["-w", *flags], arch="sm_90", link=isinstance(sources, list))
-    instance, = Program(request, build(request)).instances(["k<1>"])
-    return instance.facts.get("k<1>", [])
+def instance(sources, *flags, **settings):
+    request = make_request(sources, ["-w", *flags], arch="sm_90", link=isinstance(sources, list),
+                           **settings)
+    built, = Program(request, build(request)).instances(["k<1>"])
+    return built
+
+
+def shared(built):
+    assert not sharing.obstacles(built, "k<1>")
+    names = sorted(demangle.readable(use.name) for use in sharing.uses(built, "k<1>"))
+    assert bool(built.facts.get("k<1>")) == bool(names)  # for which earlier releases refuse it
+    return names
 
 
 @pytest.mark.parametrize(("use", "expected"), [
-    ("pure(*x) + ns::table[*x] + look(*x) + sin(1.5 * *x)", []),
-    ("scale + managed + hidden++ + cuda::mine", ["cuda::mine", "hidden", "managed", "scale"]),
-    ("indirect[*x](1) + impure(1) + tally(1)", ["counter", "tally(int)::calls", "theirs"])])
+    ("pure(*x) + sin(1.5 * *x)", []),
+    ("scale + managed + hidden++ + *pointer + bump(1) + impure(1) + tally(1)",
+     ["counter", "hidden", "managed", "pointer", "scale", "tally(int)::calls", "target",
+      "theirs"])])
 def test_reachable_variables(backend, cache_dir, use, expected):
-    assert writable([FIRST, SECOND], f"-DUSE={use}") == expected
+    assert shared(instance([FIRST, SECOND], f"-DUSE={use}", cache_dir=cache_dir)) == expected
+
+
+def test_static_variables_keep_their_names_from_one_compile_to_the_next(backend):
+    source = """
+        namespace { __device__ int nameless; }
+        static __device__ int &either(bool first)
+        { if (first) { static int twin; return twin; } static int twin; return twin; }
+        __global__ void other(int *x) { *x = either(*x); }
+        template <int> __global__ void k(int *x) { either(*x) = nameless; }"""
+    module = build(make_request([source], arch="sm_90", link=True))
+    names = {use.name for use in sharing.uses(instance([source]), "k<1>")}
+    assert len(names) == 3 and names == set(map(sharing.stable_name, sharing.variables_of(module)))
+
+
+@pytest.mark.parametrize("lto", [False, True])
+def test_namesakes_stay_in_the_order_of_their_units(backend, lto):
+    built = instance(["__device__ int x[4];", "static __device__ int x[3];", """
+        static __device__ int x[1]; template <int> __global__ void k(int *i) { ++x[*i]; }""",
+        "static __device__ int x[2];"], lto=lto)
+    use, = sharing.uses(built, "k<1>")
+    sizes = [symbol.size for symbol in Elf(built.image).symbols()
+             if sharing.stable_name(symbol.name) == use.name]
+    assert (sizes, use.position, use.namesakes) == ([12, 4, 8, 16], 1, 4)
+
+
+@pytest.mark.parametrize(("body", "flags", "in_constant_memory"), [
+    ("*x = (size_t) c[*x]", [], ["c"]),
+    ("*x = (size_t) c[*x]", ["-G"], ["c"]),
+    ("*x = (size_t) c", [], []),
+    ("*x = (size_t) at<N>", [], [])])
+def test_constant_whose_address_is_taken_is_read_as_global_memory(
+        backend, body, flags, in_constant_memory):
+    built = instance(f"""
+        __constant__ int c[4];
+        template <int> __device__ const int *at = c;
+        template <int N> __global__ void k(size_t *x) {{ {body}; }}""", *flags)
+    assert "c" in shared(built) and variables.constants(built.image) == in_constant_memory
+
+
+@pytest.mark.parametrize("body", [
+    "*x = (*(Step *) x)(1)", "*(Step *) x = twice", "*x = ((Shape *) x)->sides()",
+    "Shape shape; memcpy(x, &shape, 8)"])
+def test_function_pointers_are_refused(backend, body):
+    built = instance(f"""
+        typedef int (*Step)(int);
+        __device__ int twice(int x) {{ return 2*x; }}
+        struct Shape {{ __device__ virtual int sides() {{ return 0; }} }};
+        template <int> __global__ void choose(Step *step) {{ *step = twice; }}
+        template <int> __global__ void k(int *x) {{ {body}; }}""", name_expressions=["choose<1>"])
+    assert sharing.obstacles(built, "k<1>") == POINTERS
 
 
 @pytest.mark.parametrize("flags", [[], ["-G"]])
-def test_const_is_not_enough(backend, flags):
-    source = """
-        struct Counted { int size; mutable int hits; };
-        struct Nested { Counted inside[2]; };
-        struct Port { volatile int level; };
-        struct Plain { double a; const char *name; };
-        __device__ const volatile int flag = 0, flags[2] = {};
-        __device__ const Counted counted = {1, 2};
-        __device__ const Nested nested = {};
-        __device__ const Port port = {1};
-        __constant__ const Plain plain[2] = {{1, "a"}, {2, "b"}};
-        __device__ int local(int x) { static const Counted c[2] = {}; return c[x].hits++; }
-        __device__ int signal(int x) { static const volatile int s[2] = {}; return s[x]; }
-        template <int> __global__ void k(int *x) {
-            *x = flag + flags[*x] + counted.hits++ + nested.inside[*x].hits + port.level
-                 + *plain[*x].name + local(*x) + signal(*x); }"""
-    assert writable([source], *flags) == [
-        "counted", "flag", "flags", "local(int)::c", "nested", "port", "signal(int)::s"]
+def test_pointer_that_the_compiler_resolves_is_none(backend, flags):
+    assert shared(instance("""
+        __device__ __noinline__ int twice(int x) { return 2*x; }
+        __device__ int (*unused)(int) = twice;
+        template <int> __global__ void k(int *x) { auto step = twice; *x = step(*x); }""",
+        *flags)) == []
 
 
-@pytest.mark.parametrize(("declaration", "is_constant"), [
-    ("static const __align__(16) int t[2] = {1, 5}", True),
-    ("static constexpr Pair t[2] = {{1}, {5}}", True),
-    ("static __align__(16) int t[2]", False),
-    ("STATIC int t[2]", False),
-    ("static const int *t[2]", False),
-    ("{ static const int t[2] = {1, 5}; i = t[i]; } STATIC int t[2]", False)])
-def test_static_local_goes_by_its_own_declaration(backend, declaration, is_constant):
-    assert writable([f"""
-        #define STATIC static
-        struct Pair {{ int a; }};
-        __device__ int namesake(int i) {{ static const int t[2] = {{1, 5}}; return t[i]; }}
-        __device__ const void *place(int i) {{ {declaration}; return &t[i]; }}
-        template <int> __global__ void k(volatile size_t *x) {{ *x = (size_t) place(*x); }}"""]
-                    ) == ([] if is_constant else ["place(int)::t"])
-
-
-@pytest.mark.parametrize("source", [
-    "extern __constant__ int c[4];\n#define USE c[*x]",
-    """__constant__ int c[4];
-    #ifdef __CUDACC_RDC__
-    #define USE 1
-    #else
-    #define USE c[*x]
-    #endif"""])
-def test_what_separate_compilation_would_hide(backend, source):
-    assert writable(source + "\ntemplate <int> __global__ void k(int *x) { *x = USE; }") == ["c"]
-
-
-def test_temporaries_of_the_compiler_are_not_the_modules(backend):
-    assert writable(["""
-        __global__ void count(int *x) { atomicAdd(x, 1); }
+def test_temporaries_and_the_runtime_are_not_the_modules(backend):
+    assert shared(instance(["""
+        __device__ int total;
+        __global__ void count(int *x) { atomicAdd(&total, 1); }
         extern "C" __device__ __noinline__ void more(int *x) { count<<<dim3(3, 2), 1>>>(x); }
         template <int N> __global__ void k(int *x) { count<<<dim3(2, 2), N>>>(x); more(x); }"""]
-                    ) == []
+        )) == ["total"]
 
 
-def test_opaque_code_may_use_any_variable(run_nvcc, cache_dir):
+def test_compiled_code_may_use_any_variable(run_nvcc, cache_dir):
     library = run_nvcc(SECOND, "second.o", "-dc")
-    assert "theirs" in writable([FIRST, library], "-DUSE=pure(1)")
-    assert writable([FIRST, library], "-DUSE=1") == []
+    assert shared(instance([FIRST, library], "-DUSE=1")) == []
+    assert sharing.obstacles(instance([FIRST, library], "-DUSE=pure(1)"), "k<1>") == [
+        "__constant__ scale, whose address it may take"]
+    readable = compile(SECOND, arch="sm_90", relocatable=True)
+    assert {"theirs", "counter"} < set(shared(instance([FIRST, readable], "-DUSE=pure(1)")))
+
+
+def test_compiled_code_may_follow_function_pointers(nvcc):
+    unit = compile("""
+        __device__ int twice(int x) { return 2*x; }
+        __device__ int (*step)(int) = twice;
+        __device__ int apply(int x) { return step(x); }""", arch="sm_90", relocatable=True)
+    built = instance([
+        "__device__ int apply(int); template <int> __global__ void k(int *x) { *x = apply(1); }",
+        unit])
+    assert sharing.obstacles(built, "k<1>") == POINTERS
+
+
+@pytest.mark.parametrize(("source", "runs"), [
+    (["__device__ int f(int x) { return x; }",
+      "__device__ int f(int); template <int> __global__ void k(int *x) { *x = f(*x); }"], 3),
+    ("template <int> __global__ void k(double *x) { *x = pow(*x, sin(x[1]))/x[2]; }", 2),
+    ("__device__ int v; template <int> __global__ void k(int *x) { *x = v; }", 3)])
+def test_only_variables_cost_a_further_compile(backend, cache_dir, caplog, source, runs):
+    caplog.set_level(logging.INFO, "pycuda.compiler")
+    for _ in range(2):
+        instance(source, cache_dir=cache_dir)
+    assert sum(text.startswith("compiling") for text in caplog.messages) == runs
+
+
+def test_both_symbol_tables_of_a_new_gpu_are_edited(nvrtc):
+    image = compile("__device__ int v; __global__ void k() { ++v; }", arch="sm_100",
+                    backend="nvrtc")
+    file = Elf(variables.edited(image, ["v"], ["v"]))
+    tables = []
+    file.with_symbols(lambda table: tables.append(table) or table)
+    assert [symbol.section for table in tables for symbol in table if symbol.name == "v"] == [0, 0]
 
 
 def test_constants_of_cccl_are_not_the_modules(backend, cache_dir):

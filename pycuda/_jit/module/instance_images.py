@@ -1,0 +1,142 @@
+"""Loads the images of a module's instances so that all of them work on one set of variables.
+
+A variable lives in the module's own image, or if that lacks it, in the first one to use it. A later
+image is bound to its address. Constant memory belongs to an image and cannot be bound, so it is
+copied before each launch of a kernel that reads it.
+"""
+from __future__ import annotations
+
+import threading
+from collections import defaultdict
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+from pycuda._jit.base import log
+from pycuda._jit.binary import variables
+from pycuda._jit.cxx import demangle
+from pycuda._jit.module.load import load
+from pycuda._jit.queries import sharing
+
+
+if TYPE_CHECKING:
+    from pycuda._jit.base.arch import Gpu
+    from pycuda._jit.base.driver import Connection, Module
+    from pycuda._jit.build.artifact import Artifact
+    from pycuda._jit.queries.sharing import Use
+
+
+class Variable(NamedTuple):
+    module: Module
+    symbol: str
+    address: int
+    size: int
+
+    @classmethod
+    def of(cls, module: Module, symbol: str) -> Variable:
+        address, size = module.get_global(symbol)
+        return cls(module, symbol, int(address), size)
+
+
+class InstanceImages:
+    """The further images of a *module* that was loaded from *artifact*. Threads may share it."""
+
+    def __init__(self, connection: Connection, gpu: Gpu | None, artifact: Artifact, module: Module
+                 ) -> None:
+        self._connection, self._gpu = connection, gpu
+        self._artifact, self._module = artifact, module
+        self._loaded: dict[tuple[object, ...], Module] = {}
+        self._added: dict[tuple[str, str], Variable] = {}  # by unit and name
+        self._lock = threading.Lock()
+
+    @cached_property
+    def _own_symbols(self) -> dict[str, list[str]]:
+        return _symbols_by_name(self._artifact)
+
+    def obstacles(self, built: Artifact, name: str) -> list[str]:
+        """Return what keeps *name*, which is in *built*, from working with the module."""
+        uses = sharing.uses(built, name)
+        tables = (self._own_symbols, _symbols_by_name(built)) if uses else ()
+        return sharing.obstacles(built, name) or sorted({
+            f"{demangle.readable(use.name)}, which cannot be told from others of its name"
+            for use in uses if not use.can_be_found_in(*tables)})
+
+    def added_variable(self, name: str) -> Variable | None:
+        """Return the one variable with this symbol or demangled *name* that only instances have."""
+        found = [each for each in list(self._added.values())
+                 if name in (each.symbol, demangle.readable(each.symbol))]
+        return found[0] if len(found) == 1 else None
+
+    def variable(self, built: Artifact, name: str) -> Variable | None:
+        """Return the variable *name*, for which *built* was compiled."""
+        self.load(built)
+        with self._connection.activated():
+            return next(map(self._existing, sharing.uses(built, name)), None)
+
+    def load(self, built: Artifact) -> Module:
+        """Return the loaded image, in which the names without :meth:`obstacles` are ready."""
+        key = (built.image, *built.symbols)
+        with self._lock:
+            if key not in self._loaded:
+                if built.log != self._artifact.log:
+                    log.replay(built.log)
+                with self._connection.activated():
+                    self._loaded[key] = self._bind(built)
+            return self._loaded[key]
+
+    def _existing(self, use: Use) -> Variable | None:
+        if use.name in self._own_symbols:
+            return Variable.of(self._module, self._own_symbols[use.name][use.position])
+        return self._added.get((use.unit, use.name))
+
+    def _bind(self, built: Artifact) -> Module:
+        driver, table = self._connection.driver, _symbols_by_name(built)
+        used = {name: {table[use.name][use.position]: use for use in uses if use.name in table}
+                for name in built.symbols
+                if (uses := sharing.uses(built, name)) and not self.obstacles(built, name)}
+        if not used:
+            return load(driver, built.image, self._gpu)
+
+        everything = {symbol: use for each in used.values() for symbol, use in each.items()}
+        existing = {symbol: found for symbol, use in everything.items()
+                    if (found := self._existing(use))}
+        bank = variables.constants(variables.edited(built.image, table))
+        bound = {symbol: existing[symbol].address for symbol in existing.keys() - bank}
+        module = load(driver, variables.edited(built.image, table, bound), self._gpu, bound)
+        module._needed_modules = [each.module for each in existing.values()]
+
+        for name, own in used.items():
+            sources = {symbol: existing[symbol] for symbol in own.keys() & existing.keys()}
+            for copy in _copies(module, bank, sources):
+                module._add_constant_copy(built.symbols[name], *copy)
+        self._added |= {(use.unit, use.name): Variable.of(module, symbol)
+                        for symbol, use in everything.items() if symbol not in existing}
+        return module
+
+
+def _symbols_by_name(artifact: Artifact) -> dict[str, list[str]]:
+    """Map each name that a :class:`Use` may have to the symbols by which the driver finds it."""
+    table, symbols = defaultdict(list), sharing.variables_of(artifact)
+    for symbol, unique in zip(symbols, variables.numbered(symbols), strict=True):
+        for name in {symbol, sharing.stable_name(symbol)}:
+            table[name].append(unique)
+    return dict(table)
+
+
+def _copies(module: Module, bank: list[str], sources: dict[str, Variable]) -> list[list[int]]:
+    """Return the destination, source and size of the copies that fill the *bank* of *module*.
+
+    One copy serves variables that follow each other in the same way on both sides.
+    """
+    copies: list[list[int]] = []
+    previous = None
+    for symbol in bank:
+        source, place = sources.get(symbol), None
+        if source:
+            destination = Variable.of(module, symbol).address
+            place = source.module, destination - source.address
+            if place == previous:
+                copies[-1][2] = destination + source.size - copies[-1][0]
+            else:
+                copies.append([destination, source.address, source.size])
+        previous = place
+    return copies
