@@ -90,7 +90,7 @@ def test_static_variables_of_one_name(first_value, space, lto):
     change = "++" if space == "__device__" else ""
     module = SourceModule([f"""
         static {space} int count[2] = {{{10*unit}}};
-        static inline __device__ int &calls() {{ static int value; return value; }}
+        [[maybe_unused]] static __device__ int &calls() {{ static int value; return value; }}
         __global__ void plain{unit}(int *x) {{ *x = {change}count[*x]; }}
         template <int> __global__ void k{unit}(int *x) {{ *x = {change}count[*x] + 100*calls()++; }}
         """ for unit in (1, 2, 3)], lto=lto)
