@@ -105,12 +105,13 @@ def test_pointer_to_a_constant(gpu, first_value, settings):
         __constant__ int table[2];
         __device__ const int *kept;
         template <int N> __global__ void keep(int *x) { kept = table + N; *x = table[N]; }
-        __global__ void follow(int *x) { *x = kept == table + 1 ? *kept : -1; }
+        __global__ void follow(int *x) { *x = *kept; }
+        __global__ void compare(int *x) { *x = (size_t) kept == (size_t) &table[*x + 1]; }
         """, no_extern_c=True, **settings)
     write(gpu, module, "table", 0, 5)
     assert first_value(module.get_function("keep<1>")) == 5
     write(gpu, module, "table", 0, 6)
-    assert first_value(module.get_function("follow")) == 6
+    assert list(map(first_value, module.get_functions(["follow", "compare"]))) == [6, 1]
 
 
 CONSTANTS = """
