@@ -57,7 +57,7 @@
         not ``total<2*64>``.
 
         :raises pycuda.driver.LogicError: if no kernel or several fit, if an instance does not
-            compile, or if it would use a second copy of a writable variable.
+            compile, or if it cannot work with the module (see :ref:`instances-and-variables`).
 
     .. method:: get_functions(names, *, return_exceptions=False)
 
@@ -73,7 +73,7 @@
 
     .. method:: get_global(name)
 
-        The same lookup for variables, with no instances on demand.
+        The same lookup for variables. One that :attr:`image` lacks is compiled on demand too.
 
     .. attribute:: kernels
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from pycuda._errors import Error
+from pycuda._jit.base import forks
 from pycuda._jit.base.arch import version_text
 from pycuda._jit.binary.image import identify
 from pycuda._jit.binary.parameters import Layouts
@@ -25,7 +26,8 @@ def load(driver: Driver, image: bytes, gpu: Gpu | None, addresses: Mapping[str, 
     """
     options, arrays = [], None
     if addresses:
-        import ctypes
+        with forks.postponed:
+            import ctypes
 
         count, option = len(addresses), driver.jit_option
         arrays = ((ctypes.c_char_p*count)(*map(str.encode, addresses)),
