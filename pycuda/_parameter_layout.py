@@ -1,18 +1,19 @@
 """Puts the arguments of a :class:`pycuda.driver.Function` where its kernel reads them.
 
-The host's alignment rules do not know that ``float4`` is aligned to 16 bytes. The driver knows each
-parameter's offset and size, though not its type. Programs have long made up for the difference by
-hand, so arguments stay where the host's rules put them if they make sense there.
+The host's alignment rules do not know that ``float4`` is aligned to 16 bytes, but the driver knows
+each parameter's offset and size. With one argument for each parameter, each goes to that offset.
+Any other number is packed by the host's rules, and has to fill the parameters.
 """
 from __future__ import annotations
 
 import functools
 import re
 import struct
-import warnings
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from pycuda._pvt_struct import calcsize, pack
+import numpy as np
+
+from pycuda._pvt_struct import calcsize, pack, unpack
 
 
 if TYPE_CHECKING:
@@ -21,9 +22,6 @@ if TYPE_CHECKING:
     #: The offset and size of each parameter.
     Layout = tuple[tuple[int, int], ...]
 
-_SIGNED = "bhilqn"
-_INTEGER = _SIGNED + "BHILQNP?c"
-_REAL = "efd"
 _RECORD = "sp"
 
 
@@ -34,17 +32,12 @@ class _Field(NamedTuple):
     offset: int
     size: int
 
-    @property
-    def end(self) -> int:
-        return self.offset + self.size
-
 
 class _Plan(NamedTuple):
     source: struct.Struct
     target: struct.Struct
-    #: The position, code and new size of each scalar whose size is not its parameter's.
-    resized: list[tuple[int, str, int]]
-    warning: str | None
+    #: The position and code of each scalar whose size is not its parameter's.
+    resized: list[tuple[int, str]]
 
 
 def pack_arguments(function: Any, format: str, values: Sequence[Any]) -> bytes:
@@ -52,33 +45,17 @@ def pack_arguments(function: Any, format: str, values: Sequence[Any]) -> bytes:
     packed: bytes = pack(format, *values)
     if format == function._format_that_fits:
         return packed
-    plan = _plan(format, function._parameter_layout())
-    if plan is None:
-        function._format_that_fits = format
-        return packed
-
-    if plan.warning:
-        warnings.warn(f"{function._symbol()}: {plan.warning}", stacklevel=3)
-    parts = list(plan.source.unpack_from(packed))
-    for position, code, size in plan.resized:
-        parts[position] = _resize(function, position, parts[position], code, size)
+    try:
+        plan = _plan(format, function._parameter_layout())
+        if plan is None:
+            function._format_that_fits = format
+            return packed
+        parts = list(plan.source.unpack_from(packed))
+        for position, code in plan.resized:
+            parts[position] = _converted(function, position, *unpack(code, parts[position]))
+    except (TypeError, OverflowError) as error:
+        raise type(error)(f"{function._symbol()}: {error}") from None
     return plan.target.pack(*parts)
-
-
-def _resize(function: Any, position: int, data: bytes, code: str, size: int) -> bytes:
-    value = int.from_bytes(data, "little", signed=code in _SIGNED)
-    limit = 1 << 8*size
-    if value == 0 or (code in _INTEGER and -limit // 2 <= value < limit):
-        return (value % limit).to_bytes(size, "little")
-    if code == "F" and size == 4 and struct.unpack("ff", data)[1] == 0:
-        return data[:size]  # the real part, for a float
-
-    problem = f"{function._symbol()}: parameter #{position} (0-based) has {size} bytes"
-    if code in _INTEGER:
-        raise OverflowError(f"{problem}, which cannot hold {value}")
-    # To convert it would be to guess that the parameter is no integer.
-    raise TypeError(f"{problem}, but a floating-point number of {len(data)} bytes was passed. "
-                    "Convert it to the NumPy type of that parameter.")
 
 
 @functools.lru_cache(maxsize=4096)
@@ -87,25 +64,23 @@ def _plan(format: str, layout: Layout | None) -> _Plan | None:
     if layout is None:
         return None
     fields = _fields(format)
-    places = _choose_places(fields, layout)
-    warning = None
-    if as_packed := _other_reading(fields, layout, places):
-        places = as_packed
-        warning = ("the arguments fit its parameters in two ways, and were left where they are: "
-                   "as padding, and an integer that is smaller than its parameter. Pass each "
-                   "integer with the type of its parameter, and each vector as one argument")
-    elif places is None:
-        places = fields
-        warning = (f"the arguments, of {[field.size for field in fields]} bytes, do not fit its "
-                   f"parameters, of {[size for _, size in layout]} bytes")
-    elif not _fills(places, layout):
-        warning = f"too few arguments: {len(fields)} for {len(layout)} parameters"
-    if places == fields and not warning:
+    if len(fields) != len(layout):
+        if not _fills(fields, calcsize(format), layout):
+            raise TypeError(
+                f"the {len(fields)} arguments, of {[field.size for field in fields]} bytes, do not "
+                f"fill its {len(layout)} parameters, of {[size for _, size in layout]} bytes. "
+                "Pass one argument for each parameter.")
         return None
 
-    resized = [(position, place.code, place.size) for position, place in enumerate(places)
-               if place.size != fields[position].size]
-    return _Plan(_as_bytes(fields, 0), _as_bytes(places, _end(layout)), resized, warning)
+    places, resized = [], []
+    for position, (field, (offset, size)) in enumerate(zip(fields, layout, strict=True)):
+        places.append(_Field(field.code, offset, size))
+        if field.code not in _RECORD and field.size != size:
+            resized.append((position, field.code))
+        elif not _lacks_only_padding(field.size, offset, size):
+            raise TypeError(f"parameter #{position} (0-based) has {size} bytes, but a record of "
+                            f"{field.size} bytes was passed.")
+    return None if places == fields else _Plan(_as_bytes(fields), _as_bytes(places), resized)
 
 
 def _fields(format: str) -> list[_Field]:
@@ -122,95 +97,57 @@ def _fields(format: str) -> list[_Field]:
     return fields
 
 
-def _choose_places(fields: list[_Field], layout: Layout) -> list[_Field] | None:
-    """Return the likeliest reading of the arguments, or None if there is none."""
-    grouped = _in_order(fields, layout, group=True)
-    sizes = [field.size for field in fields]
-    if (grouped and [place.size for place in grouped] == sizes
-            and sum(sizes) == sum(size for _, size in layout)):
-        return grouped
-
-    in_place = _in_place(fields, layout)
-    if in_place is not None and _fills(in_place, layout):
-        return in_place
-    if len(fields) == len(layout) and (one_each := _in_order(fields, layout, group=False)):
-        return one_each
-    return grouped if in_place is None else in_place
+def _lacks_only_padding(given: int, offset: int, size: int) -> bool:
+    """Padding is less than the alignment, which divides both the offset and the size."""
+    alignment = (offset | size) & -(offset | size)
+    return size // 2 < given <= size and size - given < alignment
 
 
-def _other_reading(fields: list[_Field], layout: Layout, chosen: list[_Field] | None
-                   ) -> list[_Field] | None:
-    """Return the arguments in place if they arrive intact there, though *chosen* moves them.
-
-    Sizes cannot tell padding and an int for a ``long`` from two ints for an ``int2``.
-    """
-    if not chosen or len(fields) <= len(layout) or fields[-1].end != _end(layout):
-        return None
-    in_place = _in_place(fields, layout)
-    if in_place is None or in_place == chosen or not _fills(in_place, layout):
-        return None
-    resized = [field for field, place in zip(fields, in_place, strict=False) if field != place]
-    return in_place if all(field.code in _INTEGER for field in resized) else None
-
-
-def _in_order(fields: list[_Field], layout: Layout, group: bool) -> list[_Field] | None:
-    """Give each parameter the next argument. With *group*, two ints may make an ``int2``."""
-    places: list[_Field] = []
+def _fills(fields: list[_Field], total: int, layout: Layout) -> bool:
+    """Whether the arguments end with the parameters, and no gap between them is part of a value."""
     for offset, size in layout:
-        rest = fields[len(places):]
-        if not rest:
-            break
-        code, _, own_size = rest[0]
-        if code in _RECORD:
-            # A dtype without align=True lacks the padding at the end of a struct.
-            if not size // 2 < own_size <= size:
-                return None
-            places.append(_Field(code, offset, own_size))
-            continue
-
-        count = size // own_size
-        if group and count*own_size == size and [f.code for f in rest[:count]] == [code] * count:
-            places += [_Field(code, offset + i*own_size, own_size) for i in range(count)]
-        elif code in _INTEGER and size > 8:
-            return None
-        else:
-            places.append(_Field(code, offset, size))
-    return places if len(places) == len(fields) else None
+        inside = [field for field in fields
+                  if field.offset < offset + size and offset < field.offset + field.size]
+        if not inside or inside[0].offset > offset:
+            return False
+        left = offset + size - inside[-1].offset - inside[-1].size
+        if left >= max(field.size for field in inside):  # which is more than a struct's padding
+            return False
+    return total == (sum(layout[-1]) if layout else 0)
 
 
-def _in_place(fields: list[_Field], layout: Layout) -> list[_Field] | None:
-    """Leave each argument at its offset, as a parameter, a part of one, several, or padding."""
-    integers_may_span = len(fields) != len(layout) and all(f.end <= _end(layout) for f in fields)
-    places = []
-    for field in fields:
-        entered = [offset + size for offset, size in layout if field.offset < offset < field.end]
-        if entered and (entered[-1] > field.end or field.code in _REAL + "P"
-                        or (field.code in _INTEGER and not integers_may_span)):
-            return None
-
-        size = dict(layout).get(field.offset, field.size)
-        alone = not any(field.offset < other.offset < field.offset + size for other in fields)
-        keeps_size = field.code in _RECORD or (field.code in _INTEGER and size > 8)
-        places.append(field if entered or keeps_size or not alone else field._replace(size=size))
-    return places
-
-
-def _fills(places: list[_Field], layout: Layout) -> bool:
-    """Whether each parameter gets a value. An integer counts for one parameter only."""
-    return all(
-        any(place.offset == offset
-            or (place.offset < offset < place.end and place.code not in _INTEGER)
-            for place in places)
-        for offset, _ in layout)
-
-
-def _end(layout: Layout) -> int:
-    return sum(layout[-1]) if layout else 0
-
-
-def _as_bytes(fields: list[_Field], min_size: int) -> struct.Struct:
+def _as_bytes(fields: list[_Field]) -> struct.Struct:
     format, end = "", 0
     for field in fields:
         format += f"{field.offset - end}x{field.size}s"
-        end = field.end
-    return struct.Struct(f"{format}{max(min_size - end, 0)}x")
+        end = field.offset + field.size
+    return struct.Struct(format)
+
+
+def _converted(function: Any, position: int, value: Any) -> bytes:
+    """Return the number *value* in the type of a parameter of another size."""
+    dtypes = vars(function).setdefault("_dtypes", {})
+    if position not in dtypes:
+        from pycuda._jit.module.type_lookup import TypeLookup  # most programs never need it
+
+        lookup = TypeLookup(getattr(function, "_program", None))
+        size = function._parameter_layout()[position][1]
+        try:
+            dtypes[position] = lookup.number(function._symbol(), position, size)
+        except TypeError as error:
+            raise TypeError(f"parameter #{position} (0-based) has {size} bytes, and the argument "
+                            f"has another size. {error}") from None
+
+    dtype = dtypes[position]
+    value = ord(value) if isinstance(value, bytes) else value
+    if dtype.kind != "c" and not value.imag:
+        value = value.real
+    if dtype.kind == "c" or (dtype.kind == "f" and not value.imag):
+        return np.array(value, dtype).tobytes()
+    problem = f"parameter #{position} (0-based) is {dtype}, which cannot hold {value}"
+    if value.imag or value % 1:
+        raise TypeError(problem)
+    wrapped = np.array(int(value) % 2**64, np.uint64).astype(dtype)
+    if wrapped.item() != value:
+        raise OverflowError(problem)
+    return wrapped.tobytes()

@@ -19,7 +19,8 @@ if TYPE_CHECKING:
 
 PYTHON_VERSION = "3.12"
 
-_REQUIREMENTS = ("mako", "numpy", "platformdirs", "pytools", "pytest>=8.2", "pytest-timeout",
+_REQUIREMENTS = ("mako", "numpy", "platformdirs", "pydemumble", "pyelftools", "pytools",
+                 "pytest>=8.2", "pytest-timeout",
                  "pytest-xdist", "cuda-toolkit[nvcc,nvvm]")
 
 

@@ -41,7 +41,7 @@ def _variables() -> dict[str, str]:
 
 def _set_up() -> None:
     emulation.require_programs(["wine"], ["wine", "wine64"])
-    requirements = [*emulation.requirements(), "colorama", "pydemumble"]
+    requirements = [*emulation.requirements(), "colorama"]
     recipe = emulation.PYTHON_VERSION, requirements
     if emulation.is_set_up(FOLDER, recipe):
         return

@@ -6,7 +6,7 @@ import struct
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from pycuda._jit.binary import elf, symbols
+from pycuda._jit.binary import elf, fatbin, symbols
 from pycuda._jit.binary.image import identify, ptx_statements
 
 
@@ -48,7 +48,12 @@ class Layouts:
     def _records(self) -> dict[str, bytes | str]:
         """For each kernel, its section of a cubin, or its parameter list in PTX."""
         records: dict[str, bytes | str] = {}
-        for kind, data in symbols.readable_pieces(identify(self._image, "the image"), self._gpu):
+        code = identify(self._image, "the image")
+        if code.kind == "fatbin":  # its pieces may differ, so only the one that runs counts
+            best = fatbin.best_for(fatbin.read(code.data), self._gpu or 0)
+            if not best or best.compressed:
+                return records
+        for kind, data in symbols.readable_pieces(code, self._gpu):
             if kind == "cubin":
                 for section in elf.Elf(data).sections:
                     if section.name.startswith(_SECTION_PREFIX):

@@ -30,6 +30,8 @@ class Artifact(NamedTuple):
     wrapped: bool = False  # the source was compiled inside extern "C"
     #: What a query found out about the code, by name.
     facts: Mapping[str, list[str]] = MappingProxyType({})
+    #: It is from a bundle that was recorded before types were, so what that lacks may stay unknown.
+    untyped: bool = False
 
     def to_json(self) -> object:
         """Return all but the image and the dependencies."""

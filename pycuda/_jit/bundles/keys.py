@@ -13,7 +13,14 @@ import re
 from typing import TYPE_CHECKING
 
 from pycuda._jit.bundles import gpus, headers
-from pycuda._jit.queries.kinds import Declarations, Deduction, Image, Instance, MangledName
+from pycuda._jit.queries.kinds import (
+    Declarations,
+    Deduction,
+    Image,
+    Instance,
+    MangledName,
+    TypeLayout,
+)
 from pycuda._jit.toolkit import locate
 
 
@@ -50,6 +57,8 @@ def words_of(query: Query) -> tuple[str, ...]:
         case Deduction(name, arguments, scalars_first):
             kind = "deduction with scalars" if scalars_first else "deduction"
             return kind, name, *map(str, arguments)
+        case TypeLayout(name, near):
+            return "type", name, near
 
 
 def of_query(request_digest: str, query: Query) -> str:

@@ -84,7 +84,7 @@ def _edit_since_the_compile(read: Dependencies) -> str | None:
     """
     if read.uncacheable and read.uncacheable.endswith("changed during the build"):
         return read.uncacheable
-    changed = read._replace(uncacheable=None).changed()
+    changed = read.changed_path()
     return f"{changed} has changed since the build" if changed else None
 
 

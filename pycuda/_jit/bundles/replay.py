@@ -35,7 +35,7 @@ class _RecordedDependencies(Dependencies):
         """Keep the cache from reusing an entry that rests on this, which it cannot check."""
         return Dependencies(uncacheable="it comes from a bundle").to_json()
 
-    def changed(self) -> str | None:
+    def changed_path(self) -> str | None:
         try:
             if keys.of_request(self.request) != self.digest:
                 return "one of the input files or libraries"
@@ -94,10 +94,9 @@ class _Search:
         self._compared.append((described, headers.difference(self._request, described)))
         return self._compared[-1][1]
 
-    def _dependencies(self, facts: Facts) -> Dependencies | None:
-        if not facts["repeatable"]:
-            return None
-        found = _RecordedDependencies()
+    def _dependencies(self, facts: Facts) -> Dependencies:
+        reason = None if facts["repeatable"] else "it uses __DATE__ or __TIME__"
+        found = _RecordedDependencies(uncacheable=reason)
         found.request, found.digest, found.described = self._request, self._digest, facts["headers"]
         return found
 
@@ -123,7 +122,7 @@ class _Search:
 def run(archives: Sequence[Archive], request: Request, queries: Sequence[Query],
         module: Artifact | None, connection: Connection | None) -> list[Result]:
     """Return the results that the *archives* have, and compute the others."""
-    if module and (module.dependencies is None or module.dependencies.changed()):
+    if module and (module.dependencies is None or module.dependencies.changed_path()):
         return compute(request, queries, module, connection)  # which says why it refuses
 
     search = _Search(archives, request)

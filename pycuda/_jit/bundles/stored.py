@@ -37,7 +37,7 @@ def to_json(result: Result) -> Facts:
         names = [[entry.symbol, entry.readable, entry.kind, entry.key] for entry in result.names]
     return {"log": result.log, "symbols": dict(result.symbols), "names": names,
             "search_keys": _SEARCH_KEY_VERSION, "extern_c": result.wrapped,
-            "values": dict(result.facts)}
+            "values": dict(result.facts), "types": True}
 
 
 def from_record(record: Record, dependencies: Dependencies | None) -> Result:
@@ -50,7 +50,8 @@ def from_record(record: Record, dependencies: Dependencies | None) -> Result:
         names = [Named(symbol, readable, kind, key if is_current else search_key(readable))
                  for symbol, readable, kind, key in result["names"]]
     return Artifact(image=record.data, log=result["log"], symbols=result["symbols"], names=names,
-                    dependencies=dependencies, wrapped=result["extern_c"], facts=result["values"])
+                    dependencies=dependencies, wrapped=result["extern_c"], facts=result["values"],
+                    untyped="types" not in result)
 
 
 def circumstances(request: Request) -> Facts:

@@ -44,8 +44,14 @@ class Dependencies(NamedTuple):
 
     def changed(self) -> str | None:
         """Return None if a build would read the same today, or else a reason or a changed path."""
-        if self.uncacheable:
-            return self.uncacheable
+        return self.uncacheable or self.changed_path()
+
+    def only_uses_clock(self) -> bool:
+        """Whether it is uncacheable for a macro such as ``__DATE__``, which changes no type."""
+        return (self.uncacheable or "").endswith(("__DATE__", "__TIME__", "__TIMESTAMP__"))
+
+    def changed_path(self) -> str | None:
+        """Return a file or a folder that is no longer as it was."""
         for path, _, digest in stamps.with_other_stamps(self.files + self.copies):
             if contents.current_digest(path) != digest:
                 return path

@@ -4,6 +4,7 @@ from __future__ import annotations
 import platform
 import re
 import sys
+from typing import TYPE_CHECKING
 
 from pycuda._jit.cxx import lexer
 from pycuda._jit.cxx.types import (
@@ -14,11 +15,14 @@ from pycuda._jit.cxx.types import (
     Opaque,
     Pointer,
     Scalar,
-    ScalarKind,
     Struct,
-    Type,
 )
 
+
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+
+    from pycuda._jit.cxx.types import ScalarKind, Type
 
 _WINDOWS = sys.platform == "win32"
 _CHAR_IS_SIGNED = _WINDOWS or platform.machine() not in ("aarch64", "ppc64le")
@@ -48,36 +52,63 @@ _COMPONENTS = {
     "int": "int", "uint": "unsigned int", "long": "long", "ulong": "unsigned long",
     "longlong": "long long", "ulonglong": "unsigned long long", "float": "float",
     "double": "double", "__half": "__half", "__nv_bfloat16": "__nv_bfloat16"}
+_NUMBA = {
+    "bool": "bool", "int8": "signed char", "uint8": "unsigned char", "int16": "short",
+    "uint16": "unsigned short", "int32": "int", "uint32": "unsigned int", "int64": "long long",
+    "uint64": "unsigned long long", "float16": "__half", "float32": "float", "float64": "double",
+    "complex64": "float2", "complex128": "double2"}
 _VECTOR = rf"({'|'.join(_COMPONENTS)})([1-4])(?:_(16|32)a)?"
 _COMPLEX = r"(pycuda|std|cuda::std|thrust)(?:::__\d+|::THRUST_\w+)?::complex<(float|double)>"
 _QUALIFIERS = r"(\s*\b(const|volatile|restrict|__restrict(__)?))*$"
 _DEPENDENT = r">\s*::|decltype|^typename "
 
 
-def from_name(name: str, size: int = 0) -> Type:
+def from_name(name: str, size: int = 0, known: Mapping[str, Type] | None = None) -> Type:
     """Return the type that a demangler calls *name*, with an opaque one for each unknown part.
 
-    *size* is that of the whole, for where the name does not tell.
+    *size* is that of the whole, for where the name does not tell. *known* has further types.
     """
     name = re.sub(_QUALIFIERS, "", name)
+    if found := (known or {}).get(name) or SCALARS.get(name) or _vector(name) or _complex(name):
+        return found
     if (pointee := _pointee(name)) is not None:
         is_const = bool(re.search(rf"\bconst{_QUALIFIERS}", re.sub(r"( ?\[\d*\])+$", "", pointee)))
-        return Pointer(name, POINTER_SIZE, POINTER_SIZE, from_name(pointee), is_const)
-    if (array := re.fullmatch(r"(.*?[^)\s]) ?\[(\d+)\]((?:\[\d+\])*)", name)):
-        element, length = from_name(f"{array[1]} {array[3]}".strip()), int(array[2])
+        return Pointer(name, POINTER_SIZE, POINTER_SIZE, from_name(pointee, 0, known), is_const)
+    if array := re.fullmatch(r"(.*?[^)\s]) ?\[(\d+)\]((?:\[\d+\])*)", name):
+        element, length = from_name(f"{array[1]} {array[3]}".strip(), 0, known), int(array[2])
         return Array(name, length*element.size, element.alignment, element, length)
-    if known := SCALARS.get(name) or _vector(name) or _complex(name):
-        return known
     if name == "void":
         return Opaque(name, 0, 1, "void")
-    if re.search(_DEPENDENT, name) or name.endswith((")", "]")):
+    if re.search(_DEPENDENT, name) or name.endswith("]"):
         return Opaque(name, size, 1, "unknown")
+    if name.endswith(")"):
+        return Opaque(name, 0, 1, "function")
     return Opaque(name, size, 1, "class" if name.endswith(">") else "named")
+
+
+def unknown_part(whole: Type) -> str:
+    """Return the name to ask the compiler about, if a result of :func:`from_name` needs any.
+
+    A template's symbol has ``Traits<float>::type`` where the type itself might be ``const float``.
+    """
+    part = whole.pointee if isinstance(whole, Pointer) else whole
+    while isinstance(part, Array):
+        part = part.element
+    if not isinstance(part, Opaque) or part.kind not in ("class", "named", "unknown"):
+        return ""
+    return whole.name if part.kind == "unknown" else part.name
+
+
+def of_numba(name: str) -> Type:
+    """Return a parameter's type in a symbol of Numba's, which spells ``float32*`` as a name."""
+    if not name.endswith("_2a"):
+        return from_name(name)
+    return from_name(_NUMBA.get(name.removesuffix("_2a"), "void") + "*")
 
 
 def _pointee(name: str) -> str | None:
     """Return ``int`` for ``int*``, and ``int [2]`` for ``int (*) [2]``."""
-    if name.endswith(("*", "&")):
+    if name.endswith(("*", "&")) and not name.endswith("::*"):
         return name.rstrip("&") if name.endswith("&") else name[:-1]
     for brackets in re.finditer(rf"\({lexer.INSIDE}+\)", lexer.outline(name)):
         start, end = brackets.span()

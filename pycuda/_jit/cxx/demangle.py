@@ -15,14 +15,22 @@ if TYPE_CHECKING:
 
 _STATIC = re.compile(r"__nv_static_(\d{1,4})_")
 _UNIT_NAMESPACE = re.compile(r"\b_INTERNAL_\w+::")
+_LONGEST_FOR_GNU = 1024
+
+
+def _with_llvm(symbol: str) -> str:
+    try:
+        from pydemumble import demangle
+    except ImportError:  # it has wheels only for the usual processors
+        return symbol
+    return str(demangle(symbol) or symbol)
 
 
 @functools.cache
 def _demangler() -> Callable[[str], str]:
     # Device code follows the Itanium ABI on every system, and Windows has no demangler for it.
     if sys.platform == "win32":
-        from pydemumble import demangle
-        return lambda symbol: demangle(symbol) or symbol
+        return _with_llvm
 
     function = ctypes.CDLL("libstdc++.so.6")["__cxa_demangle"]
     function.restype = ctypes.c_void_p
@@ -30,6 +38,8 @@ def _demangler() -> Callable[[str], str]:
     free.argtypes = [ctypes.c_void_p]
 
     def call(symbol: str) -> str:
+        if len(symbol) > _LONGEST_FOR_GNU:
+            return _with_llvm(symbol)
         text = function(symbol.encode(), None, None, None)
         try:
             return ctypes.string_at(text).decode("utf-8", "replace") if text else symbol

@@ -42,6 +42,15 @@ def check_expression(expression: str) -> None:
             "or 'scale(float*, int)'. Put a comparison in a template argument in parentheses.")
 
 
+def is_expression(name: str) -> bool:
+    """Whether :func:`check_expression` lets *name* pass."""
+    try:
+        check_expression(name)
+    except InputError:
+        return False
+    return True
+
+
 def address_of(expression: str) -> str:
     """Return C++ for the address of what a checked *expression* names."""
     name, parameters = demangle.split_parameters(bare(expression))
@@ -50,10 +59,47 @@ def address_of(expression: str) -> str:
 
 def unqualified(name: str) -> str:
     """Return ``b<c::d>`` for ``a<1>::b<c::d>(int)``."""
-    name = demangle.split_parameters(bare(name))[0]
+    name = without_parameters(bare(name))
     return name[lexer.outline(name).rfind(":") + 1:].strip()
 
 
 def identifier(name: str) -> str:
     """Return ``b`` for ``a<1>::b<c::d>(int)``."""
     return unqualified(name).partition("<")[0].strip()
+
+
+def template_arguments(name: str) -> tuple[str, ...]:
+    """Return ``("float", "2")`` for ``a::b<float, 2>(int)``."""
+    return lexer.split_list(unqualified(name).partition("<")[2][:-1])
+
+
+def parameter_types(signature: str) -> tuple[str, ...] | None:
+    """Return the types in ``f(float*, pair<int, int>)``, or None for a plain symbol.
+
+    A member of a template argument gets back the ``typename`` that a demangler leaves out.
+    """
+    parameters = demangle.split_parameters(signature)[1]
+    if parameters is None:
+        return None
+    scopes = tuple(f"{argument}::" for argument in template_arguments(signature))
+    return tuple(f"typename {text}" if text.startswith(scopes) else text
+                 for text in lexer.split_list(parameters))
+
+
+def without_parameters(signature: str) -> str:
+    return demangle.split_parameters(signature)[0]
+
+
+def nameable(readable: str) -> str:
+    """Remove what a demangler prints and C++ cannot spell."""
+    text = re.sub(r"\(anonymous namespace\)::|\[abi:\w+\]", "", readable)
+    for argument in template_arguments(text):
+        if argument.startswith("&") and argument.endswith(")"):
+            text = text.replace(argument, _function_address(argument))
+    return text
+
+
+def _function_address(argument: str) -> str:
+    """Return ``&a::f<int>`` for the template argument ``&(float a::f<int>(float))``."""
+    signature = argument[2:-1] if argument.startswith("&(") else argument[1:]
+    return "&" + without_parameters(demangle.without_return_type(signature))

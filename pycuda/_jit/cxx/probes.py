@@ -1,7 +1,7 @@
-"""C++11 to put after a source, so that its relocatable PTX answers a question about a kernel.
+"""C++11 to put after a source, so that the compiler's output tells about a kernel or a type.
 
-The answer is the kernels that the probe's functions refer to. In the texts here, ``$`` stands for a
-prefix that no macro of the source has, and ``@`` for the kernel's name.
+In the texts here, ``$`` stands for a prefix that no macro of the source has, and ``@`` for the
+kernel's name.
 """
 from __future__ import annotations
 
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 FILE = "pycuda_call"
 DECLARED = f"{names.PROBE_PREFIX}declared"
 STORED = f"{names.PROBE_PREFIX}stored"
+LAYOUT = f"{names.PROBE_PREFIX}layout"
+LAYOUTS_KERNEL = f"{names.PROBE_PREFIX}layouts"
 
 _MOST_SCALAR_CHOICES = 64
 _MOST_CALLS = 1000
@@ -51,6 +53,33 @@ template <class $O> __device__ auto $look($O $out, int) -> decltype($sole($out, 
 { $sole($out, @); }
 template <class $O> __device__ void $look($O $out, long) { $look_again($out, 0); }
 __global__ void $ask(void *volatile *$out) { $look($out, 0); }
+"""
+
+_LAYOUTS = """
+template <int $I, class $F> struct $parameter;
+template <class $P, class... $R> struct $parameter<0, void (*)($P, $R...)> { typedef $P $type; };
+template <int $I, class $P, class... $R> struct $parameter<$I, void (*)($P, $R...)>
+    : $parameter<$I - 1, void (*)($R...)> {};
+
+template <class $T> struct $core { typedef $T $type; };
+template <class $T> struct $plain : $core<$T> {};
+template <class $T> struct $plain<const $T> : $core<$T> {};
+template <class $T> struct $plain<volatile $T> : $core<$T> {};
+template <class $T> struct $plain<const volatile $T> : $core<$T> {};
+template <class $T> struct $core<$T *> : $plain<$T> {};
+template <class $T> struct $core<$T &> : $plain<$T> {};
+template <class $T, size_t $N> struct $core<$T[$N]> : $plain<$T> {};
+
+// The members of a class are described only if some code needs its size.
+template <int $I, class $T, class $C, int $A> __device__ __noinline__ void $layout($C **$p)
+{ *$p += 1; }
+template <int $I, class $T, class $C> __device__ __noinline__ void $layout($C **$p) {}
+template <int $I, class $T, class $C, int = sizeof($C)> __device__ void $measure(void *$p, int)
+{ $layout<$I, $T, $C, alignof($C)>(($C **) $p); }
+template <int $I, class $T, class $C> __device__ void $measure(void *$p, long)
+{ $layout<$I, $T, $C>(($C **) $p); }
+template <int $I, class $T> __device__ void $describe(void *$p)
+{ $measure<$I, $T, typename $plain<$T>::$type>($p, 0); }
 """
 
 # $D only makes an expression dependent, so that a failure in it discards one call.
@@ -117,6 +146,22 @@ def declaration(name: str) -> str:
     same parameters, and to one of :data:`STORED` with each enum's underlying type in its place.
     """
     return _finished(_DECLARATION, names.address_of(_global(name)))
+
+
+def layouts(types: Sequence[str]) -> str:
+    """Return a probe that has an instance of :data:`LAYOUT` for each of the checked *types*.
+
+    Its arguments are the index, the type, the type's core (which has no pointers, arrays and
+    qualifiers), and the core's alignment if that is complete. Its parameter is a ``Core **``.
+    """
+    calls = "".join(f"$describe<{index}, {name} >($p);\n" for index, name in enumerate(types))
+    return _finished(f'{_LAYOUTS}extern "C" __global__ void $layouts(void *$p) {{\n{calls}}}', "")
+
+
+def parameter_of(kernel: str, position: int) -> str:
+    """Return a type for :func:`layouts`, for a parameter whose own type C++ cannot name."""
+    prefix = names.PROBE_PREFIX
+    return f"{prefix}parameter<{position}, decltype(&{_global(kernel)})>::{prefix}type"
 
 
 def deduction(name: str, arguments: Sequence[Argument], scalars_first: bool, launches: bool,

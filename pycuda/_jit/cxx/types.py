@@ -128,3 +128,10 @@ def sole_scalar(whole: Type) -> Scalar | None:
         kinds = {scalar and (scalar.kind, scalar.size) for scalar in scalars}
         return scalars[0] if len(kinds) == 1 else None
     return whole if isinstance(whole, Scalar) else None
+
+
+def core_of(whole: Type) -> Type:
+    """Return what is left of a type without its pointers and arrays."""
+    while isinstance(whole, Pointer | Array):
+        whole = whole.pointee if isinstance(whole, Pointer) else whole.element
+    return whole

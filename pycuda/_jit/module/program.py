@@ -1,13 +1,12 @@
 """Builds a request, and runs queries about the result, through the bundles in effect."""
 from __future__ import annotations
 
-import re
 from typing import TYPE_CHECKING, NamedTuple
 
 from pycuda._errors import CompileError
 from pycuda._jit.build import image
 from pycuda._jit.bundles import active
-from pycuda._jit.cxx import lexer, parameter_types
+from pycuda._jit.cxx import lexer
 from pycuda._jit.queries import sharing
 from pycuda._jit.queries.deduction import Choice
 from pycuda._jit.queries.kinds import Declarations, Deduction, Image, Instance, MangledName
@@ -63,6 +62,10 @@ class Program(NamedTuple):
         """Return the result of one query, or raise its error."""
         return _checked(*self.run([query]))
 
+    def may_lack(self, result: Result) -> bool:
+        """Whether *result* is missing only because the module's bundle is older than its query."""
+        return self.artifact.untyped and found_no_compiler(result)
+
     def symbols(self, names: Sequence[str]) -> list[Result]:
         """Return for each name an artifact with its symbol, and with no code."""
         return self.run([MangledName(name) for name in names])
@@ -82,23 +85,13 @@ class Program(NamedTuple):
 
     def declarations(self, name: str, kernel: str = "") -> list[Declaration]:
         """Return the result of :class:`Declarations`."""
-        try:
-            result = self.result(Declarations(name, kernel))
-        except CompileError as error:
-            if found_no_compiler(error) and _lacks_only_pointees(kernel):
-                return []
-            raise
+        result, = self.run([Declarations(name, kernel)])
+        if self.may_lack(result):
+            return []
         return [Declaration(qualified, facts[0], *map(lexer.split_list, facts[1:]))
-                for qualified, facts in result.facts.items()]
+                for qualified, facts in _checked(result).facts.items()]
 
     def deduce(self, name: str, arguments: Sequence[Argument], scalars_first: bool = False
                ) -> Choice:
         """Return the result of :class:`Deduction`."""
         return Choice(*self.result(Deduction(name, tuple(arguments), scalars_first)).facts[name])
-
-
-def _lacks_only_pointees(kernel: str) -> bool:
-    """Whether the demangled *kernel* shows all its types, but for ones like ``typename C::T *``."""
-    unknown = [text for text in parameter_types.split(kernel) or ()
-               if not parameter_types.is_certain(text)]
-    return bool(unknown) and all(re.fullmatch(r"typename .*\*", text) for text in unknown)

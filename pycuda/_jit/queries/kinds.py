@@ -51,5 +51,17 @@ class Deduction:
     scalars_first: bool = False
 
 
-Query = Image | Instance | MangledName | Declarations | Deduction
+@dataclass(frozen=True)
+class TypeLayout:
+    """The layout of the C++ type *name*.
+
+    It is taken from the first source that defines it, of which those come first that mention the
+    identifier *near*.
+    """
+
+    name: str
+    near: str = ""
+
+
+Query = Image | Instance | MangledName | Declarations | Deduction | TypeLayout
 Result = Artifact | CompileError

@@ -29,7 +29,10 @@ def sources_for(context: BuildContext, name: str) -> list[tuple[Input, list[str]
 
 def ptx_with(context: BuildContext, given: Input, probe: str) -> str:
     job = query_job(context, given, epilogue=probe)
-    job = job._replace(options=job.options._replace(relocatable=True), symbols_only=False)
+    # Only relocatable code can refer to a kernel. A launch needs its macro, which may change types.
+    hidden = (("-U", "__CUDACC_RDC__"),)*(not job.options.relocatable and "<<<" not in probe)
+    options = job.options._replace(relocatable=True, flags=(*hidden, *job.options.flags))
+    job = job._replace(options=options, symbols_only=False)
     return ptx_statements(compile_unit(context, job, given.label).image).decode(errors="replace")
 
 

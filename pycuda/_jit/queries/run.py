@@ -10,12 +10,12 @@ from pycuda._jit.build.context import prepare
 from pycuda._jit.build.fallbacks import with_fallbacks
 from pycuda._jit.build.image import run_plan
 from pycuda._jit.cache import keys
-from pycuda._jit.queries import deduction, instances, signatures
-from pycuda._jit.queries.kinds import Declarations, Deduction, Instance, MangledName
+from pycuda._jit.queries import deduction, instances, layouts, signatures
+from pycuda._jit.queries.kinds import Declarations, Deduction, Instance, MangledName, TypeLayout
 
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Callable, Sequence
 
     from pycuda._jit.base.driver import Connection
     from pycuda._jit.build.artifact import Artifact
@@ -43,10 +43,12 @@ def _about_module(request: Request, queries: Sequence[Query], module: Artifact,
                   connection: Connection | None) -> list[Result]:
     """The sources are compiled again, so refuse unless they are certainly unchanged."""
     files = module.dependencies
-    if files is None or files.uncacheable:
-        reason = files.uncacheable if files else "the compiler did not list its headers"
+    for_names = any(isinstance(query, Instance | MangledName) for query in queries)
+    if files is None or (files.uncacheable and (for_names or not files.only_uses_clock())):
+        reason = files.uncacheable if files else "options such as -MD hide the headers that it read"
         raise InputError(f"what the module was built from cannot be tracked, because {reason}. So "
-                         "the result might not match it. Put the name in name_expressions.")
+                         "the result might not match it."
+                         + " Put the name in name_expressions."*for_names)
     try:
         context = prepare(request._replace(name_expressions=(), wrap=module.wrapped), connection)
         context = context._replace(announced=naming.announced_in(module, len(request.sources)))
@@ -54,36 +56,45 @@ def _about_module(request: Request, queries: Sequence[Query], module: Artifact,
     except FileNotFoundError as error:
         raise InputError(str(error)) from None
     finally:  # checking last also covers an edit while the compiler ran
-        if changed := files.changed():
+        if changed := files.changed_path():
             raise InputError(f"{changed} has changed since the module was built, so the result "
                              "would not match it. Build the module again.")
 
 
 def _results(context: BuildContext, queries: Sequence[Query], module: Artifact) -> list[Result]:
-    """Queries for names are compiled in batches, and the others one by one."""
+    """Queries for names and for types are compiled in batches, and the others one by one."""
     found: dict[Query, Result] = {}
     for kind in (MangledName, Instance):
         if names := [query.name for query in queries if isinstance(query, kind)]:
             results = instances.for_each(kind, context, module, names)
             found.update(zip(map(kind, names), results, strict=True))
+
+    def compute(query: Query) -> Artifact:
+        if isinstance(query, Declarations):
+            return signatures.declarations(context, module, query)
+        if isinstance(query, Deduction):
+            return deduction.deduce(context, module, query)
+        assert isinstance(query, TypeLayout)
+        if query not in types:  # the first that the cache lacks takes the later ones along
+            types.update(layouts.layouts(context, [
+                each for each in queries if isinstance(each, TypeLayout) and each not in found]))
+        return types[query]
+
+    types: dict[TypeLayout, Artifact] = {}
     for query in queries:
         if query not in found:
-            found[query] = _cached(context, query, module)
+            found[query] = _cached(context, query, module, compute)
     return [found[query] for query in queries]
 
 
-def _cached(context: BuildContext, query: Query, module: Artifact) -> Artifact:
+def _cached(context: BuildContext, query: Query, module: Artifact,
+            compute: Callable[[Query], Artifact]) -> Artifact:
     """A result holds as long as the module's files do, unless one has changed meanwhile."""
-    def compute() -> Artifact:
-        if isinstance(query, Declarations):
-            result = signatures.declarations(context, module, query)
-        else:
-            assert isinstance(query, Deduction)
-            result = deduction.deduce(context, module, query)
-        files = module.dependencies
-        return result._replace(dependencies=None if files is None or files.changed() else files)
+    def with_files() -> Artifact:
+        result, files = compute(query), module.dependencies
+        return result._replace(dependencies=None if not files or files.changed_path() else files)
 
     assert context.compiler
     jobs = [query_job(context, given) for given in context.request.sources]
     known = sorted(entry.readable for entry in module.names or [])
-    return context.cached(keys.key(repr(query), jobs, known, context.compiler.key()), compute)
+    return context.cached(keys.key(repr(query), jobs, known, context.compiler.key()), with_files)

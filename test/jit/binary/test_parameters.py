@@ -88,3 +88,16 @@ def test_plain_call_queries_no_layout_that_the_image_shows(gpu):
     assert module.module._layout_reader("k") == ((0, 4), (16, 16))
     module.module._layout_reader = lambda symbol: ((0, len(symbol)),)
     assert module.get_function("k")._parameter_layout() == ((0, 1),)
+
+
+def test_other_gpus_cubin_does_not_stand_in_for_compressed_code(run_nvcc):
+    image = run_nvcc("""
+        #ifndef __CUDA_ARCH__
+        #define __CUDA_ARCH__ 1
+        #endif
+        struct Tile { char cells[__CUDA_ARCH__]; };
+        extern "C" __global__ void k(Tile, int) {}""", "k.fatbin", "--fatbin",
+        "-gencode=arch=compute_75,code=sm_75", "-gencode=arch=compute_80,code=compute_80",
+        arch=None).read_bytes()
+    assert Layouts(image, 75).read("k") == ((0, 750), (752, 4))
+    assert Layouts(image, 90).read("k") in (None, ((0, 800), (800, 4)))

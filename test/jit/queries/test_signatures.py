@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from pycuda._errors import CompileError, InputError
+from pycuda._errors import InputError
 from pycuda._jit.base.settings import Settings
 from pycuda._jit.build.request import make_request
 from pycuda._jit.calls import kernel_names
@@ -102,22 +102,6 @@ def test_members_of_a_template_argument_are_resolved(ask):
     # With no source, it must not pass for an enum, which would take the bits of an integer.
     with pytest.raises(TypeError, match="pass a NumPy scalar"):
         signature_of(scalar, ((0, 4),), None).check([2])
-
-
-def test_pointer_to_such_a_member_needs_no_compiler(ask, monkeypatch):
-    """A bundle that an earlier release recorded lacks the answer."""
-    def no_compiler(*_):
-        raise describe.missing("there is no compiler")
-
-    program = ask("""
-        struct Config { typedef float real; };
-        template <class C> __global__ void array(typename C::real *) {}
-        """, name_expressions=["array<Config>"])
-    monkeypatch.setattr(Program, "run", no_compiler)
-    signature = signature_of(program.artifact.symbols["array<Config>"], ((0, 8),), program)
-    assert signature.parameters[0].type.kind == "pointer"
-    with pytest.raises(CompileError, match="no compiler"):
-        signature_of("plain", ((0, 8),), program)
 
 
 def test_edited_source_is_not_asked(ask, tmp_path):

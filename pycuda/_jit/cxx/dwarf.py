@@ -1,0 +1,167 @@
+"""Reads the layout of types from the debug information of a cubin.
+
+NVIDIA's compilers describe a class as the C struct that they lower it to. That has no namespace, no
+alignment, and no underlying type of an enum. Bases and the virtual table are members.
+"""
+from __future__ import annotations
+
+import io
+import math
+from typing import TYPE_CHECKING, Any
+
+from elftools.dwarf.dwarf_expr import DWARFExprParser
+from elftools.elf.elffile import ELFFile
+
+from pycuda._jit.cxx import builtin_types, demangle, spans
+from pycuda._jit.cxx.types import (
+    POINTER_SIZE,
+    Array,
+    Complex,
+    Field,
+    Opaque,
+    Pointer,
+    Scalar,
+    Struct,
+    sole_scalar,
+)
+
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from pycuda._jit.cxx.types import ScalarKind, Type
+
+_BASE, _VIRTUAL_TABLE = "__b_", "__vptr"
+_ALIASES = ("typedef", "const_type", "volatile_type", "restrict_type")
+_ENCODINGS: dict[int, ScalarKind] = {2: "bool", 4: "float", 5: "signed", 6: "signed"}
+
+
+def pointees(cubin: bytes, function: str) -> Iterator[tuple[str, Type]]:
+    """Yield each instance of the template *function*, demangled, and the ``T`` of its ``T **``."""
+    info = ELFFile(io.BytesIO(cubin)).get_dwarf_info(relocate_dwarf_sections=False)
+    for unit in info.iter_CUs():
+        for entry in unit.get_top_DIE().iter_children():
+            if _tag(entry) == "subprogram" and _name(entry).startswith(f"{function}<"):
+                parameter, = _children(entry, "formal_parameter")
+                symbol = _value(entry, "MIPS_linkage_name") or _value(entry, "linkage_name")
+                yield (demangle.readable(symbol.decode()),
+                       _read(_target(_target(_target(parameter))), follow_pointers=True))
+
+
+def _read(entry: Any, follow_pointers: bool) -> Type:
+    """Pointees are read one level deep, which is all that a call can fill, and ends any cycle."""
+    tag, name, size = _tag(entry), _name(entry), _value(entry, "byte_size")
+    if tag in _ALIASES:
+        return _read(_target(entry), follow_pointers)
+    if tag.endswith(("pointer_type", "reference_type")):
+        target, is_const = _target(entry), _is_const(_target(entry))
+        pointee = _read(target, False) if follow_pointers else Opaque("void", 0, 1, "void")
+        return Pointer(f"{pointee.name}{' const'*is_const}*", POINTER_SIZE, POINTER_SIZE,
+                       pointee, is_const)
+    if tag == "array_type":
+        whole = _read(_target(entry), follow_pointers)
+        name, bounds = whole.name, ""
+        for axis in reversed(_children(entry, "subrange_type")):
+            length = _value(axis, "count") or 0
+            bounds = f"[{length}]{bounds}"
+            whole = Array(f"{name} {bounds}", length*whole.size, whole.alignment, whole, length)
+        return whole
+    if tag == "base_type":
+        kind = "char" if name == "char" else _ENCODINGS.get(_value(entry, "encoding"), "unsigned")
+        return Scalar(name, size, size, kind, _value(entry, "encoding") in (4, 5, 6))
+    if tag == "enumeration_type":
+        # Few enums below 4 bytes are signed, and most others fit an int.
+        values = [_value(each, "const_value") for each in _children(entry, "enumerator")]
+        is_signed = min(values, default=0) < 0 or (
+            size >= 4 and max(values, default=0) < 1 << 8*size - 1)
+        return Scalar(name, size, size, "enum", is_signed)
+    if tag in ("structure_type", "class_type", "union_type"):
+        return _class(entry, follow_pointers) if size else Opaque(name, 0, 1, "declared")
+    if tag == "subroutine_type":
+        return Opaque("function", 0, 1, "function")
+    return Opaque("void", 0, 1, "void")
+
+
+def _class(entry: Any, follow_pointers: bool) -> Type:
+    name, size = _name(entry), _value(entry, "byte_size")
+    if not isinstance(known := builtin_types.from_name(name), Opaque) and known.size == size:
+        return known
+
+    entries = _children(entry, "member")
+    members = [Field(_name(each), _offset(each), _read(_target(each), follow_pointers))
+               for each in entries]
+    # The least that the members ask for, unless their places show that the class is packed.
+    alignment = math.gcd(size, max((each.type.alignment for each in members), default=1), *(
+        each.offset for each in members if each.offset % each.type.alignment))
+
+    if any(_value(each, "bit_size") is not None for each in entries):
+        return Opaque(name, size, 1, "bit-fields")
+    if any(each.name == _VIRTUAL_TABLE for each in members):
+        return Opaque(name, size, alignment, "virtual")
+    if _tag(entry) == "union_type":
+        return Opaque(name, size, alignment, "union", _fields(members))
+    bases = [each for each in members if each.name.startswith(_BASE)]
+    for base in bases:
+        if isinstance(base.type, Opaque):
+            return Opaque(name, size, alignment, base.type.kind)
+
+    whole = Struct(name, size, alignment, _fields(members))
+    part = sole_scalar(whole)
+    if part and part.kind == "float" and name == f"complex<{part.name}>" and size == 2*part.size:
+        is_private = len(whole.fields) != 2 or whole.fields[0].name.startswith("_")
+        return Complex(name, size, alignment, whole.fields if not is_private else (
+            Field("real", 0, part), Field("imag", part.size, part)))
+    base_name = demangle.readable(f"_Z{bases[0].name.removeprefix(_BASE)}") if bases else ""
+    return spans.recognise(whole, base_name) or whole
+
+
+def _fields(members: list[Field]) -> tuple[Field, ...]:
+    """Put the fields of bases and anonymous structs in their place, and qualify hidden names."""
+    found: dict[str, Field] = {}
+    for member in reversed(members):
+        parts = [member]
+        if isinstance(member.type, Struct) and (not member.name or member.name.startswith(_BASE)):
+            parts = [each._replace(offset=member.offset + each.offset)
+                     for each in member.type.fields]
+        elif member.name.startswith(_BASE):  # such as __half
+            parts = [member._replace(name=member.type.name)]
+        for part in reversed(parts):
+            while part.name in found:
+                part = part._replace(name=f"{member.type.name}::{part.name}")
+            found[part.name or str(len(found))] = part
+    return tuple(reversed(found.values()))
+
+
+def _is_const(entry: Any) -> bool:
+    tag = _tag(entry)
+    return tag == "const_type" or (tag in (*_ALIASES, "array_type") and _is_const(_target(entry)))
+
+
+def _offset(member: Any) -> int:
+    location = _value(member, "data_member_location") or 0
+    if isinstance(location, int):
+        return location
+    addition, = DWARFExprParser(member.cu.structs).parse_expr(location)
+    return int(addition.args[0])
+
+
+def _tag(entry: Any) -> str:
+    return str(entry.tag).removeprefix("DW_TAG_") if entry else ""
+
+
+def _value(entry: Any, attribute: str) -> Any:
+    found = entry and entry.attributes.get(f"DW_AT_{attribute}")
+    return found.value if found else None
+
+
+def _name(entry: Any) -> str:
+    return bytes(_value(entry, "name") or b"").decode("utf-8", "replace")
+
+
+def _target(entry: Any) -> Any:
+    """Return the entry of the type that *entry* refers to, which is None for ``void``."""
+    return entry.get_DIE_from_attribute("DW_AT_type") if _value(entry, "type") else None
+
+
+def _children(entry: Any, tag: str) -> list[Any]:
+    return [child for child in entry.iter_children() if _tag(child) == tag]

@@ -1,0 +1,61 @@
+"""Recognises ``span`` and ``mdspan`` by what they store, since their members are private.
+
+Every CCCL stores the pointer, then the dynamic extents, and then any strides.
+"""
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING, Any, cast
+
+from pycuda._jit.cxx import names
+from pycuda._jit.cxx.types import Field, Pointer, Scalar, Span, fields_of, flatten
+
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from pycuda._jit.cxx.types import Struct, Type
+
+_DYNAMIC = 2**64 - 1
+_LAYOUT = r"(?:cuda::std::(?:__\d+::)?)?layout_(right|left|stride)(::mapping<.*)?"
+_EXTENTS = r"\bextents<[^,<>]+((?:, ?\d+\w*)*)>"
+
+
+def recognise(whole: Struct, base: str) -> Span | None:
+    """Return the span that *whole* is, if any. *base* is the demangled name of its first base."""
+    kind, arguments = names.identifier(whole.name), names.template_arguments(whole.name)
+    if kind not in ("span", "mdspan") or len(arguments) < 2:
+        return None
+    stored = [Field(run.name, run.offset + index*run.type.size, run.type)
+              for run in flatten(whole) for index in range(run.length)]
+    if not (stored and isinstance(stored[0].type, Pointer) and stored[0].name.startswith("_")
+            and all(isinstance(each.type, Scalar) for each in stored[1:])):
+        return None
+    pointer, *integers = stored
+
+    if kind == "span":
+        layout, lengths = "right", arguments[1]
+    else:
+        # The class's own name may spell its arguments with typedefs. A base's name never does.
+        mapping = "".join(names.template_arguments(base)[1:2] or arguments[2:3])
+        known = re.fullmatch(_LAYOUT, mapping)
+        shape = re.search(_EXTENTS, " ".join([mapping, *_names_in(whole)]))
+        if not (known and shape):
+            return None
+        layout, lengths = known[1], shape[1]
+
+    static = [int(number) for number in re.findall(r"\b\d+", lengths)]
+    if len(integers) != static.count(_DYNAMIC) + (len(static) if layout == "stride" else 0):
+        return None
+    extents = [integers.pop(0)._replace(name=f"extent{axis}") if length == _DYNAMIC else length
+               for axis, length in enumerate(static)]
+    strides = [each._replace(name=f"stride{axis}") for axis, each in enumerate(integers)]
+    return Span(whole.name, whole.size, whole.alignment, pointer._replace(name="data"),
+                tuple(extents), cast("Any", layout), tuple(strides))
+
+
+def _names_in(whole: Type) -> Iterator[str]:
+    """Yield the names of the types that *whole* holds, and then its own."""
+    for field in fields_of(whole):
+        yield from _names_in(field.type)
+    yield whole.name
