@@ -53,6 +53,11 @@ class Driver:
                    ctypes.string_at(r.parameters, r.size))
             for r in POINTER(_Record).in_dll(self.library, "launches")[:count]]
 
+    def waits(self):
+        """Return each wait as the waiting stream, the other one, and the launches before it."""
+        count = c_size_t.in_dll(self.library, "wait_count").value
+        return [tuple(wait) for wait in (c_size_t * 3 * count).in_dll(self.library, "waits")]
+
 
 def build(library, extension, compiler="cc"):
     """Write the *library*, named ``libcuda.so.1`` or ``nvcuda.dll``, for the file *extension*.

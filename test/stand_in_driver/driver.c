@@ -48,7 +48,8 @@ ANSWER(cuCtxGetCurrent, (void **context), *context = stack[depth])
 ANSWER(cuCtxSetCurrent, (void *context), depth -= depth > 0; if (context) stack[++depth] = context)
 ANSWER(cuCtxDetach, (void *context), depth -= stack[depth] == context)
 ANSWER(cuDevicePrimaryCtxRetain, (void **context), *context = &primary)
-ACCEPT(cuDevicePrimaryCtxRelease_v2)
+ANSWER(cuDevicePrimaryCtxGetState, (int device, unsigned *flags, int *exists), *exists = 1)
+ACCEPT(cuDevicePrimaryCtxRelease_v2) ACCEPT(cuCtxGetApiVersion)
 ACCEPT(cuCtxSetLimit)
 int cuCtxAttach(void **context) { return (*context = stack[depth]) ? 0 : INVALID_CONTEXT; }
 int cuCtxGetDevice(int *device) { *device = 0; return depth ? 0 : INVALID_CONTEXT; }
@@ -80,11 +81,36 @@ FILL(cuMemsetD8Async, uint8_t) FILL(cuMemsetD16Async, uint16_t) FILL(cuMemsetD32
 
 /* Streams and events */
 
-ANSWER(cuStreamCreate, (void **stream), *stream = malloc(1))
-ANSWER(cuEventCreate, (void **event), *event = malloc(1))
-ACCEPT(cuStreamDestroy_v2) ACCEPT(cuStreamQuery) ACCEPT(cuStreamSynchronize)
+struct stream { unsigned flags, is_capturing; };
+struct wait { void *later, *earlier; size_t launches_before; };
+
+struct wait waits[1000];
+size_t wait_count;
+extern size_t launch_count;
+static void (*host_functions[1000])(void *), *host_data[1000];
+static size_t host_function_count;
+
+static struct stream state(struct stream *stream)  /* 0 to 2 are the default streams */
+{
+  return (size_t) stream > 2 ? *stream : (struct stream) {0};
+}
+
+ANSWER(cuStreamCreate, (void **stream, unsigned flags),
+       *stream = copy(&(struct stream) {flags}, sizeof(struct stream)))
+ANSWER(cuStreamGetFlags, (void *stream, unsigned *flags), *flags = state(stream).flags)
+ANSWER(cuStreamBeginCapture_v2, (struct stream *stream), stream->is_capturing = 1)
+ANSWER(cuStreamIsCapturing, (void *stream, int *status), *status = state(stream).is_capturing)
+ANSWER(cuEventCreate, (void **event), *event = calloc(1, sizeof(void *)))
+ANSWER(cuEventRecord, (void **event, void *stream), *event = stream)
+ANSWER(cuStreamWaitEvent, (void *stream, void **event),
+       waits[wait_count++ % 1000] = ((struct wait) {stream, *event, launch_count}))
+ANSWER(cuLaunchHostFunc, (void *stream, void (*function)(void *), void *data),
+       host_functions[host_function_count] = function; host_data[host_function_count++] = data)
+ANSWER(cuStreamSynchronize, (void),
+       for (size_t i = 0; i < host_function_count; ++i) host_functions[i](host_data[i]);
+       host_function_count = 0)
+ACCEPT(cuStreamDestroy_v2) ACCEPT(cuStreamQuery)
 ACCEPT(cuEventDestroy_v2) ACCEPT(cuEventQuery) ACCEPT(cuEventSynchronize)
-ACCEPT(cuEventRecord) ACCEPT(cuStreamWaitEvent)
 
 /* Modules. Any image loads. A cubin is read for its kernels and the places of their parameters,
    which a launch needs. Every other image has a kernel of any name, without parameters. */

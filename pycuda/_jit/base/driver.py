@@ -15,19 +15,21 @@ Module = Any
 
 
 class Connection(NamedTuple):
-    """The driver, and the context that was current on the caller's thread."""
+    """The driver, and the context that was current on the caller's thread, whoever made it so."""
 
     driver: Driver
     context: Context | None
 
     @classmethod
     def current(cls, driver: Driver) -> Connection:
-        return cls(driver, driver.Context.get_current())
+        return cls(driver, driver._calls.active_context())
 
     @contextlib.contextmanager
     def activated(self) -> Generator[None]:
         """Make the context current for a while, on whichever thread this runs."""
-        if self.context is None or self.driver.Context.get_current() == self.context:
+        native = self.driver._calls
+        before = native.active_context()
+        if self.context is None or before == self.context == self.driver.Context.get_current():
             yield
             return
         self.context.push()
@@ -35,3 +37,5 @@ class Connection(NamedTuple):
             yield
         finally:
             self.driver.Context.pop()
+            if before and before != native.active_context():  # another library had replaced ours
+                native.set_active_context(before)

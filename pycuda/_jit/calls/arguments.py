@@ -1,23 +1,28 @@
 """Checks the arguments of a call against a kernel's parameters, and packs them. It needs no GPU."""
 from __future__ import annotations
 
-import struct
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-import numpy as np
-
-from pycuda._jit.calls.arrays import Memory, describe
-from pycuda._jit.calls.conversions import POINTER_SIZE, REAL_CODES, Parameter, convert
+from pycuda._jit.calls import conversions
+from pycuda._jit.calls.arrays import Group, Memory, describe
+from pycuda._jit.cxx.types import POINTER_SIZE, Opaque
 
 
 if TYPE_CHECKING:
-    from collections.abc import Callable, Sequence
+    from collections.abc import Iterable, Sequence
 
     from pycuda._jit.binary.parameters import Layout
-    from pycuda._jit.cxx.parameter_types import Type
+    from pycuda._jit.cxx.types import Type
 
-_ARRAY_ATTRIBUTES = ("gpudata", "dtype", "shape", "strides")
-_SIGNED_CODES = {1: "b", 2: "h", 4: "i", 8: "q"}
+
+class Value(NamedTuple):
+    """An inspected *argument* that a parameter or field of this *type* takes."""
+
+    argument: Any
+    type: Type
+    offset: int  # among the kernel's parameters
+    data: bytes  # without the address of a memory, and empty for a group
+    parts: dict[Any, Value]  # of a group
 
 
 class Signature:
@@ -25,85 +30,49 @@ class Signature:
 
     def __init__(self, name: str, layout: Layout, types: Sequence[Type] | None,
                  why_untyped: str = "") -> None:
-        self.name = name
-        self.parameters = [Parameter(types[position] if types else None, offset, size)
-                           for position, (offset, size) in enumerate(layout)]
+        self.name, self.why_untyped = name, why_untyped
+        self.types = tuple(types[at] if types and types[at].size == size
+                           else Opaque(f"<{size} bytes>", size, 1, "unknown")
+                           for at, (_, size) in enumerate(layout))
+        self.type_names = tuple(each.name for each in self.types)
         self.offsets = tuple(offset for offset, _ in layout)
-        self.type_names = tuple(each.type.text if each.type else f"<{each.size} bytes>"
-                                for each in self.parameters)
-        self.why_untyped = why_untyped
-        self._join = self._struct([f"{size}s" for _, size in layout]).pack
+        self.size = max((offset + size for offset, size in layout), default=0)
 
     def __str__(self) -> str:
         return f"{self.name}({', '.join(self.type_names)})"
 
-    def check(self, arguments: Sequence[Any]) -> list[bytes | Memory]:
+    def check(self, arguments: Sequence[Any]) -> list[Value]:
         """Convert the inspected *arguments*, or refuse the first that does not fit."""
-        if len(arguments) != len(self.parameters):
-            noun = "argument" if len(self.parameters) == 1 else "arguments"
-            raise TypeError(f"{self} takes {len(self.parameters)} {noun}, not {len(arguments)}.")
-        values = []
+        if len(arguments) != len(self.types):
+            noun = "argument" if len(self.types) == 1 else "arguments"
+            raise TypeError(f"{self} takes {len(self.types)} {noun}, not {len(arguments)}.")
+        return [self._value(argument, self.types[position], self.offsets[position], position, "")
+                for position, argument in enumerate(arguments)]
+
+    def _value(self, argument: Any, wanted: Type, offset: int, position: int, path: str) -> Value:
         try:
-            for argument, parameter in zip(arguments, self.parameters, strict=True):
-                values.append(convert(argument, parameter))
+            if not isinstance(argument, Group):
+                return Value(argument, wanted, offset, conversions.convert(argument, wanted), {})
+            fields = conversions.fields_for(argument, wanted)
         except (TypeError, ValueError, OverflowError) as error:
-            position = len(values)
+            within = f", whose field {path[1:].replace('.[', '[')} is {wanted.name}" if path else ""
             raise type(error)(
-                f"{self}: argument {position + 1} is {self.type_names[position]}, and cannot take "
-                f"{describe(arguments[position])}. {error} {self.why_untyped}".strip()) from None
-        return values
+                f"{self}: argument {position + 1} is {self.type_names[position]}{within}, and "
+                f"cannot take {describe(argument)}. {error} {self.why_untyped}".strip()) from None
+        return Value(argument, wanted, offset, b"", {
+            key: self._value(argument.parts[key], field.type, offset + field.offset, position,
+                             f"{path}.{field.name}") for key, field in fields.items()})
 
-    def pack(self, values: Sequence[bytes | Memory]) -> bytes:
+    def pack(self, values: Iterable[Value]) -> bytes:
         """Put the result of :meth:`check` at the parameters' offsets. Handlers allocate here."""
-        return self._join(*[
-            value if isinstance(value, bytes)
-            else int(value.source.get_device_alloc()).to_bytes(POINTER_SIZE, "little")
-            for value in values])
-
-    def direct_packer(self, arguments: Sequence[Any]) -> Callable[..., bytes] | None:
-        """Return a function that packs values of the same types as the accepted *arguments*.
-
-        There is one for numbers, allocations and PyCUDA's arrays, in whose place it takes their
-        ``gpudata``. It gives the bytes that :meth:`check` and :meth:`pack` would, or else raises
-        :exc:`struct.error` or :exc:`OverflowError`.
-        """
-        codes = []
-        for argument, parameter in zip(arguments, self.parameters, strict=True):
-            codes.append(_direct_code(argument, parameter))
-            if not codes[-1]:
-                return None
-        return self._struct(codes).pack
-
-    def _struct(self, codes: Sequence[str]) -> struct.Struct:
-        layout, end = "<", 0
-        for code, (_, offset, size) in zip(codes, self.parameters, strict=True):
-            layout += f"{offset - end}x{code}"
-            end = offset + size
-        return struct.Struct(layout)
-
-
-def _direct_code(argument: Any, parameter: Parameter) -> str:
-    """Return the code with which :mod:`struct` converts and checks as we do, or an empty one."""
-    if isinstance(argument, Memory):
-        if argument.source is None:
-            return "?7x"  # as false, and padded with zeros
-        is_allocation = argument.dtype is None and hasattr(argument.source, "__index__")
-        is_gpuarray = all(hasattr(argument.source, name) for name in _ARRAY_ATTRIBUTES)
-        return "Q" if is_allocation or is_gpuarray else ""
-
-    kind: str
-    if parameter.type:
-        kind = "" if parameter.type.text == "__nv_bfloat16" else parameter.type.kind
-    elif isinstance(argument, np.number):
-        kind = {"i": "signed", "u": "unsigned", "f": "real"}.get(argument.dtype.kind, "")
-    else:
-        kind = ""
-
-    if kind == "real":
-        return REAL_CODES.get(parameter.size, "")
-    if kind == "bool":
-        return "?" if isinstance(argument, bool | np.bool_) else ""
-    if kind in ("signed", "unsigned", "pointer") and not isinstance(argument, np.bool_):
-        code = _SIGNED_CODES.get(parameter.size, "")
-        return code if kind == "signed" else code.upper()
-    return ""
+        packed, pending = bytearray(self.size), list(values)
+        while pending:
+            argument, wanted, offset, data, parts = pending.pop()
+            pending += parts.values()
+            packed[offset:offset + len(data)] = data
+            if isinstance(argument, Memory) and (pointer := conversions.pointer_in(wanted)):
+                address, start = argument.address, offset + pointer[0]
+                if address is None:
+                    address = int(argument.source.get_device_alloc())
+                packed[start:start + POINTER_SIZE] = address.to_bytes(POINTER_SIZE, "little")
+        return bytes(packed)

@@ -1,117 +1,292 @@
-"""Recognises the arguments that stand for device memory, from PyCUDA and from other libraries."""
+"""Reads the arguments that stand for device memory, from PyCUDA and from other libraries."""
 from __future__ import annotations
 
+import contextlib
+import dataclasses
+import enum
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from pycuda._errors import Error
+from pycuda._jit.calls import fits, libraries
+
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Mapping
+
+HOST_ARRAY_ADVICE = ("Copy it to the GPU first, as with gpuarray.to_gpu, or wrap it in "
+                     "pycuda.driver.In, Out or InOut.")
+
+_NEVER_MEMORY = (int, float, complex, bytes, np.generic)
+
+# DLPack's numbers
+_CUDA, _CUDA_MANAGED = 2, 13
+_NO_WAIT, _LEGACY_STREAM = -1, 1
+_NUMPY_KINDS = {0: "i", 1: "u", 2: "f", 5: "c", 6: "b"}
+_OTHER_KINDS = {4: "bfloat16", 10: "float8_e4m3fn", 11: "float8_e4m3fnuz", 12: "float8_e5m2",
+                13: "float8_e5m2fnuz", 14: "float8_e8m0fnu"}
 
 
-class MemoryClasses(NamedTuple):
-    """The driver's classes, passed in so that nothing here needs a driver."""
+class Reader(enum.IntEnum):
+    """How C++ reads a value in a repeated call. ``wrap_calls.cpp`` has the same list."""
 
-    allocations: tuple[type, ...]  # whose instances convert to an address
-    managed: type
-    handler: type
+    INTEGER = 0
+    REAL = 1
+    CONVERTED = 2  # by a Python function
+    NOTHING = 3
+    ALLOCATION = 4
+    GPUARRAY = 5
+    ARRAY_INTERFACE = 6
+    EXCHANGE = 7  # DLPack's exchange in C
+    SEQUENCE = 8
+    DICT = 9
+    ATTRIBUTES = 10
 
 
-class Memory(NamedTuple):
+@dataclasses.dataclass
+class Memory:
     """An argument that can go to a pointer."""
 
     source: Any  # as it was passed
     address: int | None  # None for a handler, which allocates when it is asked
-    dtype: np.dtype[Any] | None = None  # None if it has none
-    is_contiguous: bool = True
+    dtype: np.dtype[Any] | None = None  # None if it has none; see also fits.named_dtype
+    shape: tuple[int, ...] = ()
+    strides: tuple[int, ...] | None = None  # in bytes; None for C order
+    is_read_only: bool = False
+    stream: int | None = None  # on which another library has work pending
+    fault: str = ""  # why no parameter can take it
+    reader: Reader | None = None  # None if only Python can read it
+    dlpack_type: int = 0
+    capsule: Any = None  # that has to outlive the kernel
+
+
+@dataclasses.dataclass
+class Group:
+    """A dict, dataclass, tuple or list, whose inspected *parts* go to the fields of a struct."""
+
+    source: Any
+    parts: dict[Any, Any]  # by name or by index
+    reader: Reader | None
 
 
 class Unreadable(NamedTuple):
-    """An array whose library would not describe it."""
+    """An array that is not on a GPU, or that its library would not describe."""
 
     source: Any
     reason: str
 
 
-_NEVER_MEMORY = (int, float, complex, bytes, np.generic)
+class Tensor(NamedTuple):
+    """What C++ reads from a ``DLTensor``."""
+
+    address: int
+    type: int  # the bytes of its DLDataType
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    device_type: int
+    device: int
+    is_read_only: bool
+    stream: int
 
 
-def inspect(argument: Any, classes: MemoryClasses) -> Any:
-    """Return a :class:`Memory` or an :class:`Unreadable` for *argument*, or else itself."""
-    if isinstance(argument, _NEVER_MEMORY):
-        return argument
-    if argument is None:
-        return Memory(None, 0)
-    try:
-        interface = argument.__cuda_array_interface__
-    except AttributeError:
-        return _without_interface(argument, classes)
-    except (RuntimeError, TypeError, KeyError) as error:  # as for a tensor that requires grad
-        return Unreadable(argument, str(error))
+class Inspector:
+    """Reads arguments for the GPU of the current context. *driver* is :mod:`pycuda.driver`."""
 
-    dtype = getattr(argument, "dtype", None)
-    if not isinstance(dtype, np.dtype):
-        # Some releases of PyTorch describe bfloat16 as float16.
-        dtype = np.dtype("V2" if is_bfloat16(argument) else interface["typestr"])
-    return Memory(argument, interface["data"][0] or 0, dtype,
-                  _is_contiguous(interface["shape"], interface.get("strides"), dtype.itemsize))
+    def __init__(self, driver: Any) -> None:
+        self._driver, self._native = driver, driver._calls
+        self.device: int = self._native.active_device()
+        self._allocations = (driver.DeviceAllocation, driver.PooledDeviceAllocation,
+                             driver.PointerHolderBase, driver.IPCMemoryHandle)
 
+    def inspect(self, argument: Any, stream: int | None = None) -> Any:
+        """Return a :class:`Memory`, :class:`Group` or :class:`Unreadable`, or else *argument*.
 
-def _without_interface(argument: Any, classes: MemoryClasses) -> Any:
-    if isinstance(argument, classes.allocations):
-        return Memory(argument, int(argument))  # type: ignore[call-overload]
-    if isinstance(argument, classes.handler):
-        array = getattr(argument, "array", None)
-        if not isinstance(array, np.ndarray | np.generic):
-            return Memory(argument, None)
-        return Memory(argument, None if array.size else 0, array.dtype, array.flags.forc)
-    if isinstance(argument, np.ndarray) and _is_managed(argument, classes.managed):
-        return Memory(argument, argument.ctypes.data, argument.dtype, argument.flags.forc)
-    return argument
+        An array that names no stream of its own is asked to make *stream* wait for it.
+        """
+        if isinstance(argument, _NEVER_MEMORY):
+            return argument
+        if argument is None:
+            return Memory(None, 0, reader=Reader.NOTHING)
+        if isinstance(argument, self._allocations):
+            return Memory(argument, int(argument), reader=Reader.ALLOCATION)
+        if isinstance(argument, self._driver.ArgumentHandler):
+            return _of_handler(argument)
+        if isinstance(argument, np.ndarray):
+            address = self._device_address(argument)
+            return argument if address is None else _of_ndarray(argument, address, argument)
+        try:
+            array = self._array(argument, stream)
+        except (BufferError, RuntimeError, TypeError, ValueError, KeyError) as error:
+            return Unreadable(argument, str(error))
+        return array or self._group(argument, stream) or argument
 
-
-def _is_managed(array: Any, managed: type) -> bool:
-    while array is not None and not isinstance(array, managed):
-        array = getattr(array, "base", None)
-    return array is not None
-
-
-def _is_contiguous(shape: Sequence[int], strides: Sequence[int] | None, itemsize: int) -> bool:
-    """Whether the elements fill their memory in C's order or in Fortran's."""
-    if strides is None or 0 in shape:
-        return True
-    axes = [(length, stride) for length, stride in zip(shape, strides, strict=True) if length > 1]
-    for order in (axes[::-1], axes):
-        expected = itemsize
-        for length, stride in order:
-            if stride != expected:
-                break
-            expected *= length
+    def _group(self, argument: Any, stream: int | None) -> Group | None:
+        reader: Reader | None
+        if isinstance(argument, dict):
+            parts, reader = argument, Reader.DICT if type(argument) is dict else None
+        elif isinstance(argument, tuple | list):
+            parts, reader = dict(enumerate(argument)), Reader.SEQUENCE
+        elif dataclasses.is_dataclass(type(argument)):
+            names = [field.name for field in dataclasses.fields(argument)]
+            parts, reader = {name: getattr(argument, name) for name in names}, Reader.ATTRIBUTES
         else:
-            return True
-    return False
+            return None
+        return Group(argument, {key: self.inspect(parts[key], stream) for key in parts}, reader)
+
+    def _device_address(self, array: np.ndarray[Any, Any]) -> int | None:
+        """Return where a kernel finds a managed or mapped array, or None for any other."""
+        whole: Any = array
+        while (owner := getattr(whole, "base", None)) is not None:
+            if isinstance(owner, self._driver.ManagedAllocation):
+                return array.ctypes.data
+            if isinstance(owner, self._driver.HostPointer):
+                with contextlib.suppress(Error):  # which says that it is not mapped
+                    return int(owner.get_device_pointer() + array.ctypes.data - whole.ctypes.data)
+            whole = owner
+        return None
+
+    def _array(self, array: Any, stream: int | None) -> Memory | None:
+        if libraries.is_gpuarray(array):
+            address = int(array.gpudata or 0)
+            return Memory(array, address, array.dtype, array.shape, array.strides,
+                          fault=self._on(self._native.device_of(address)), reader=Reader.GPUARRAY)
+        if libraries.is_torch_tensor(array):
+            return self._of_torch(array)
+        if not hasattr(array, "__dlpack__"):
+            interface = getattr(array, "__cuda_array_interface__", None)
+            return None if interface is None else self._of_interface(array, interface)
+
+        # The interface has records and a current stream, but only from its third version on.
+        interface = {}
+        with contextlib.suppress(Exception):
+            interface = array.__cuda_array_interface__
+        is_immutable = libraries.is_immutable(array)
+        if ("stream" in interface and not is_immutable) or interface.get("mask") is not None:
+            return self._of_interface(array, interface)
+        if exchanged := self._native.read_exchange(array):
+            stream = Tensor(*exchanged).stream
+        memory = self._of_capsule(array, array, stream or _LEGACY_STREAM)
+        memory.is_read_only |= is_immutable or bool(interface and interface["data"][1])
+        return memory
+
+    def _of_interface(self, array: Any, interface: Mapping[str, Any]) -> Memory:
+        dtype, reader = getattr(array, "dtype", None), None
+        if not isinstance(dtype, np.dtype):
+            dtype = np.dtype(interface["typestr"])
+            if dtype.kind == "V" and any(field[0] for field in interface.get("descr") or ()):
+                dtype = np.lib.format.descr_to_dtype(interface["descr"])
+        elif "stream" in interface:
+            reader = Reader.ARRAY_INTERFACE
+        address, is_read_only = interface["data"]
+        fault = self._on(self._native.device_of(address or 0))
+        if interface.get("mask") is not None:
+            fault = "It has a mask, which the kernel would ignore."
+        strides = interface.get("strides")
+        return Memory(array, int(address or 0), dtype, tuple(interface["shape"]),
+                      strides and tuple(strides), bool(is_read_only), interface.get("stream"),
+                      fault, reader)
+
+    def _of_torch(self, tensor: Any) -> Memory:
+        if not tensor.is_cuda:
+            raise BufferError(HOST_ARRAY_ADVICE)
+        faults = [advice for is_set, advice in libraries.lazy_flags(tensor).items()
+                  if is_set(tensor)]
+        if exchanged := self._native.read_exchange(tensor):
+            memory = self._of_tensor(tensor, Tensor(*exchanged))
+            memory.reader = Reader.EXCHANGE
+        else:
+            plain = tensor.detach().resolve_conj()
+            memory = self._of_capsule(tensor, plain, _NO_WAIT)
+            memory.stream, memory.capsule = libraries.torch_stream(tensor), None
+        memory.fault = " ".join(faults) or memory.fault
+        return memory
+
+    def _of_capsule(self, source: Any, array: Any, stream: int) -> Memory:
+        fault = ""
+        if hasattr(array, "__dlpack_device__"):
+            device_type, device = array.__dlpack_device__()
+            if device_type not in (_CUDA, _CUDA_MANAGED):
+                raise BufferError(HOST_ARRAY_ADVICE)
+            fault = self._on(device if device_type == _CUDA else -1)
+        if fault:  # its library cannot be handed a stream of this GPU
+            return Memory(source, 0, fault=fault)
+        try:
+            capsule = array.__dlpack__(stream=stream, max_version=(1, 1), copy=False)
+        except TypeError:  # a library from before DLPack 1.0
+            capsule = array.__dlpack__(stream=stream)
+        memory = self._of_tensor(source, Tensor(*self._native.read_capsule(capsule)))
+        memory.stream, memory.capsule = stream, capsule
+        return memory
+
+    def _of_tensor(self, source: Any, tensor: Tensor) -> Memory:
+        if tensor.device_type not in (_CUDA, _CUDA_MANAGED):
+            raise BufferError(HOST_ARRAY_ADVICE)
+        return Memory(source, tensor.address, _dlpack_dtype(tensor.type), tensor.shape,
+                      tensor.strides, tensor.is_read_only, tensor.stream,
+                      self._on(tensor.device if tensor.device_type == _CUDA else -1),
+                      dlpack_type=tensor.type)
+
+    def _on(self, device: int) -> str:
+        """Return the fault of an array on *device*, where -1 stands for any."""
+        if device in (-1, self.device):
+            return ""
+        return f"It is on another GPU, number {device}, and the kernel on GPU {self.device}."
 
 
-def is_bfloat16(array: Any) -> bool:
-    """NumPy has no such dtype, so the array interface shows only two opaque bytes."""
-    return str(getattr(array, "dtype", "")).endswith("bfloat16")
+def _of_ndarray(source: Any, address: int | None, array: Any) -> Memory:
+    is_copied_in = address is None and not hasattr(source, "post_call")
+    return Memory(source, address if array.size else 0, array.dtype, array.shape, array.strides,
+                  not array.flags.writeable and not is_copied_in,
+                  fault="It has a mask." if hasattr(array, "mask") else "")
+
+
+def _of_handler(handler: Any) -> Memory:
+    array = getattr(handler, "array", None)
+    if isinstance(array, np.ndarray | np.generic):
+        return _of_ndarray(handler, None, array)
+    return Memory(handler, None)
+
+
+def _dlpack_dtype(packed: int) -> np.dtype[Any]:
+    code, bits, lanes = packed & 0xff, packed >> 8 & 0xff, packed >> 16
+    if not bits * lanes or bits * lanes % 8:
+        raise BufferError(f"Its elements have {bits * lanes} bits.")
+    if (code, bits) == (5, 32):  # two halves, which NumPy has no complex type for
+        code, bits, lanes = 2, 16, 2 * lanes
+    if bits % 8:
+        bits, lanes = bits * lanes, 1
+    elif code in _NUMPY_KINDS:
+        part = np.dtype(f"{_NUMPY_KINDS[code]}{bits // 8}")
+        return part if lanes == 1 else np.dtype([("", part)] * lanes)
+    part = fits.named_dtype(_OTHER_KINDS.get(code, f"DLPack type {code}"), bits // 8)
+    return part if lanes == 1 else np.dtype([("", part)] * lanes)
+
+
+def memories(arguments: Any) -> list[Memory]:
+    """Return each :class:`Memory` among the inspected *arguments*, also those within a group."""
+    found = []
+    for argument in arguments:
+        if isinstance(argument, Memory):
+            found.append(argument)
+        elif isinstance(argument, Group):
+            found += memories(argument.parts.values())
+    return found
 
 
 def describe(argument: Any) -> str:
-    """Say in a few words what was passed. *argument* is a result of :func:`inspect`."""
-    if isinstance(argument, Memory | Unreadable):
+    """Say in a few words what was passed. *argument* has been inspected."""
+    if isinstance(argument, Memory | Group | Unreadable):
         if argument.source is None:
             return "None"
-        dtype = getattr(argument.source, "dtype", None)
-        if dtype is None and isinstance(argument, Memory):
-            dtype = argument.dtype
-        name = type(argument.source).__name__
-        return name if dtype is None else f"{name} of {dtype}"
+        name, dtype = type(argument.source).__name__, getattr(argument, "dtype", None)
+        return name if dtype is None else f"{name} of {fits.dtype_name(dtype)}"
     if isinstance(argument, np.ndarray) and not argument.ndim:
         return f"a 0-d array of {argument.dtype}"
     if isinstance(argument, np.ndarray):
         return f"a host array of {argument.dtype} with shape {argument.shape}"
+    if isinstance(argument, np.void):
+        return f"a record of {argument.dtype}"
     if isinstance(argument, np.generic):
         return f"numpy.{type(argument).__name__} {argument}"
     if isinstance(argument, int) and argument.bit_length() > 256:

@@ -2,6 +2,7 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from pycuda._errors import Error, InputError
@@ -10,6 +11,7 @@ from pycuda._jit.calls.arguments import Signature
 from pycuda._jit.calls.kernel_names import is_expression, nameable
 from pycuda._jit.calls.launch import Launcher
 from pycuda._jit.cxx import demangle, parameter_types
+from pycuda._jit.cxx.builtin_types import from_name
 from pycuda._jit.module.loaded import Location
 from pycuda.compyte.dtypes import DTYPE_TO_NAME
 
@@ -44,9 +46,8 @@ class Binder:
     def __init__(self, module: LoadedModule) -> None:
         self.module = module
         self.driver = driver = cast("Any", module.connection.driver)
-        self.classes = arrays.MemoryClasses(
-            (driver.DeviceAllocation, driver.PooledDeviceAllocation, driver.PointerHolderBase,
-             driver.IPCMemoryHandle), driver.ManagedAllocation, driver.ArgumentHandler)
+        with module.connection.activated():
+            self.inspector = arrays.Inspector(driver)
         self.program = module.program
         self.type_names = DTYPE_TO_NAME
         self._targets: dict[str, BoundKernel] = {}
@@ -74,8 +75,8 @@ class Binder:
                 "and a driver before CUDA 12.4 cannot tell. Use get_function, or load a cubin.")
 
         signature = signature_of(location.symbol, layout, self.program, name, declaration)
-        target = BoundKernel(
-            signature, Launcher(self.driver, function, signature.name, signature.offsets))
+        launcher = Launcher(self.module.connection, function, signature.name, signature.offsets)
+        target = BoundKernel(signature, launcher)
         if signature.why_untyped:  # another name may yet give the types
             return target
         return self._targets.setdefault(location.symbol, target)
@@ -157,11 +158,13 @@ def signature_of(symbol: str, layout: Layout, program: Program | None, name: str
 
     if declaration and declaration.kernel == kernel and len(declaration.declared) == len(layout):
         return Signature(_name_of(kernel), layout, [
-            parameter_types.classify(text, stored)
-            for text, stored in zip(declaration.declared, declaration.stored, strict=True)])
+            dataclasses.replace(from_name(stored or text, size), name=text)
+            for text, stored, (_, size)
+            in zip(declaration.declared, declaration.stored, layout, strict=True)])
     if texts is None and layout:
         return Signature(_name_of(kernel), layout, None, why_untyped)
-    return Signature(_name_of(kernel), layout, [parameter_types.classify(t) for t in texts or ()])
+    return Signature(_name_of(kernel), layout, [
+        from_name(text, size) for text, (_, size) in zip(texts or (), layout, strict=True)])
 
 
 def _declaration_of(kernel: str, name: str, program: Program) -> Declaration | None:

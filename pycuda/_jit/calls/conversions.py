@@ -1,58 +1,134 @@
-"""Turns one argument into the bytes of one parameter, or refuses it. It needs no GPU."""
+"""Turns one argument into the bytes of one parameter or field, or refuses it. It needs no GPU.
+
+The message of each :exc:`TypeError`, :exc:`ValueError` and :exc:`OverflowError` says what to do.
+"""
 from __future__ import annotations
 
 import ctypes
 import math
 import numbers
 import struct
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from pycuda._jit.calls.arrays import Memory, Unreadable
-from pycuda._jit.cxx.parameter_types import ARITHMETIC
+from pycuda._jit.calls import libraries, strides
+from pycuda._jit.calls.arrays import HOST_ARRAY_ADVICE, Group, Memory, Unreadable
+from pycuda._jit.calls.fits import fits, narrow_kind
+from pycuda._jit.cxx.types import (
+    POINTER_SIZE,
+    Array,
+    Complex,
+    Field,
+    Opaque,
+    Pointer,
+    Scalar,
+    Span,
+    Struct,
+    Type,
+    sole_scalar,
+)
 
 
-if TYPE_CHECKING:
-    from collections.abc import Callable
-
-    from pycuda._jit.cxx.parameter_types import Type
-
-POINTER_SIZE = 8
-REAL_CODES = {2: "e", 4: "f", 8: "d"}
-
-HOST_ARRAY_ADVICE = ("Copy it to the GPU first, as with gpuarray.to_gpu, or wrap it in "
-                     "pycuda.driver.In, Out or InOut.")
+_REAL_CODES = {2: "e", 4: "f", 8: "d"}
+_ANY_POINTER = Pointer("", POINTER_SIZE, POINTER_SIZE, Opaque("void", 0, 1, "void"), is_const=True)
+_TENSOR_MAP_SIZE = 128
 
 
-class Parameter(NamedTuple):
-    type: Type | None  # None if only the size is known
-    offset: int
-    size: int
-
-
-def convert(argument: Any, parameter: Parameter) -> bytes | Memory:
-    """Return the value of an inspected *argument*. A handler, which has no address yet, stays.
-
-    The message of a :exc:`TypeError`, :exc:`ValueError` or :exc:`OverflowError` says what to do.
-    """
+def convert(argument: Any, wanted: Type) -> bytes:
+    """Return the bytes of an inspected *argument*. The address of a memory is left as zeros."""
     if isinstance(argument, Unreadable):
         raise TypeError(argument.reason)
-    if parameter.type is None or parameter.type.kind == "dependent":
-        return _by_size(argument, parameter.size)
-    return _CONVERTERS[parameter.type.kind](argument, parameter.type, parameter.size)
+    if isinstance(argument, Memory) and (pointer := pointer_in(wanted)):
+        return _memory(argument, wanted, pointer[1])
+    if isinstance(wanted, Pointer):
+        return _address(plain_scalar(argument), wanted)
+    if isinstance(wanted, Opaque) and wanted.kind == "unknown":
+        return _by_size(plain_scalar(argument), wanted)
+    if isinstance(wanted, Scalar):
+        return _scalar(argument, wanted)
+    if isinstance(wanted, Opaque) and wanted.kind == "named" and wanted.size in (1, 2, 4, 8):
+        if _is_integer(number := plain_scalar(argument)):  # it may be an enum
+            count = 1 << 8*wanted.size
+            return _integer(number, wanted.size, -count // 2, count - 1)
+    if isinstance(wanted, Complex) or wanted.name in ("float2", "double2"):
+        return _complex(argument, wanted)
+    return _record(argument, wanted)
 
 
-def _pointer(argument: Any, pointer: Type, size: int) -> bytes | Memory:
-    if isinstance(argument, np.uintp):
-        return argument.tobytes()
-    if not isinstance(argument, Memory):
+def fields_for(group: Group, wanted: Type) -> dict[Any, Field]:
+    """Return the field, or the element of an array, to which each part of *group* goes."""
+    if isinstance(wanted, Array):
+        fields = [Field(f"[{index}]", index*wanted.element.size, wanted.element)
+                  for index in range(wanted.length)]
+    elif isinstance(wanted, Struct):
+        fields = list(wanted.fields)
+    else:
+        convert(group, wanted)  # which refuses it
+    names = [field.name for field in fields]
+
+    if isinstance(group.source, tuple | list):
+        if len(group.parts) != len(fields):
+            listed = f": {', '.join(names)}" if isinstance(wanted, Struct) else ""
+            raise TypeError(f"It has {len(group.parts)} values, and needs {len(fields)}{listed}.")
+        for name, own in zip(getattr(group.source, "_fields", names), names, strict=True):
+            if name != own and name in names:
+                raise TypeError(f"Its field {name} is in the place of {own}.")
+        return dict(enumerate(fields))
+    if len(set(names)) < len(names) or isinstance(wanted, Array):
+        raise TypeError("Names do not tell its parts apart, so pass a tuple.")
+    mistakes = [f"The field {name!r} is missing." for name in names if name not in group.parts]
+    mistakes += [f"There is no field {name!r}." for name in group.parts if name not in names]
+    if mistakes:
+        raise TypeError(" ".join(mistakes))
+    return dict(zip(names, fields, strict=True))
+
+
+# Pointers
+
+def pointer_in(wanted: Type) -> tuple[int, Pointer] | None:
+    """Return the offset and the type of the pointer to which an array for *wanted* goes."""
+    if isinstance(wanted, Span):
+        assert isinstance(wanted.pointer.type, Pointer)
+        return wanted.pointer.offset, wanted.pointer.type
+    if isinstance(wanted, Opaque) and (wanted.kind, wanted.size) == ("unknown", POINTER_SIZE):
+        return 0, _ANY_POINTER
+    return (0, wanted) if isinstance(wanted, Pointer) else None
+
+
+def _memory(memory: Memory, wanted: Type, pointer: Pointer) -> bytes:
+    element, dtype = pointer.pointee, memory.dtype
+    if memory.fault:
+        raise ValueError(memory.fault)
+    if isinstance(wanted, Span) and (dtype is None or dtype.itemsize != element.size):
+        raise TypeError(f"Pass an array with elements of {element.size} bytes, for {element.name}.")
+    if dtype is not None and not fits(element, dtype):
+        raise TypeError(f"Pass an array of {_fitting(element)}.")
+    if memory.is_read_only and not pointer.is_const:
+        raise ValueError("It is read-only, and the pointee is not const.")
+    if dtype is not None and 0 not in memory.shape and memory.address == 0:
+        raise ValueError("It has elements, but no memory.")
+    if 0 not in memory.shape:
+        _check_alignment(memory.address or 0, element)
+
+    if isinstance(wanted, Span):
+        return strides.pack_span(wanted, memory.shape, memory.strides)
+    if dtype is not None:
+        strides.check_c_order(memory.shape, memory.strides, dtype.itemsize)
+    return bytes(POINTER_SIZE)
+
+
+def _address(argument: Any, pointer: Pointer) -> bytes:
+    if not isinstance(argument, np.uintp):
         raise TypeError(advice_for_pointer(argument))
-    if not takes_dtype(pointer.pointee, argument.dtype):
-        code = ARITHMETIC[pointer.pointee]
-        wanted = np.dtype(code) if int(code[1:]) <= 8 else pointer.pointee
-        raise TypeError(f"Pass an array of {wanted}.")
-    return _address(argument)
+    _check_alignment(int(argument), pointer.pointee)
+    return argument.tobytes()
+
+
+def _check_alignment(address: int, element: Type) -> None:
+    if address % element.alignment:
+        raise ValueError(f"Its address is not aligned to the {element.alignment} bytes that "
+                         f"{element.name} needs.")
 
 
 def advice_for_pointer(argument: Any) -> str:
@@ -61,20 +137,22 @@ def advice_for_pointer(argument: Any) -> str:
     return "Pass an array on the GPU, an allocation, None, or an address as numpy.uintp."
 
 
-def takes_dtype(pointee: str, dtype: np.dtype[Any] | None) -> bool:
-    if dtype is None or pointee not in ARITHMETIC:
-        return True
-    own = f"{dtype.kind}{dtype.itemsize}"
-    if pointee == "char":  # which stands for bytes of either sign
-        return own in ("i1", "u1", "S1")
-    return dtype.isnative and own == ARITHMETIC[pointee]
+def _fitting(element: Type) -> str:
+    scalar = sole_scalar(element)
+    if not scalar:
+        return f"module.get_dtype({element.name!r}), which a view can give it"
+    stem = "float" if scalar.kind == "float" else "int" if scalar.is_signed else "uint"
+    is_sized = scalar.kind in ("float", "signed", "unsigned", "char", "enum")
+    return f"{stem}{8 * scalar.size}" if is_sized else scalar.kind
 
 
-def _address(memory: Memory) -> bytes | Memory:
-    if not memory.is_contiguous:
-        raise ValueError("It is neither C- nor F-contiguous, and a pointer carries no strides. "
-                         "Pass a contiguous copy.")
-    return memory if memory.address is None else memory.address.to_bytes(POINTER_SIZE, "little")
+# Numbers
+
+def plain_scalar(argument: Any) -> Any:
+    """Return a NumPy scalar for one from ``ctypes``, and anything else as it is."""
+    if isinstance(argument, ctypes._SimpleCData) and argument._type_ in "?bBhHiIlLqQfdP":  # type: ignore[attr-defined]
+        return np.dtype(argument._type_).type(0 if argument.value is None else argument.value)  # type: ignore[attr-defined]
+    return argument
 
 
 def _is_integer(argument: Any) -> bool:
@@ -84,104 +162,126 @@ def _is_integer(argument: Any) -> bool:
 
 def _is_real(argument: Any) -> bool:
     if isinstance(argument, np.generic):
-        return argument.dtype.kind in "biuf"
+        return argument.dtype.kind in "biuf" or "float" in narrow_kind(argument.dtype)
     return isinstance(argument, numbers.Real)
 
 
-def _integer(argument: Any, integer: Type, size: int) -> bytes:
-    if not _is_integer(argument):
-        raise TypeError("Pass an integer.")
-    count = 1 << 8*size
-    lowest, highest = {
-        "bool": (0, 1), "unsigned": (0, count - 1), "signed": (-count // 2, count // 2 - 1),
-        "named": (-count // 2, count - 1)}[integer.kind]
-    if not lowest <= int(argument) <= highest:
-        raise OverflowError(f"Its range is {lowest} to {highest}.")
-    return (int(argument) % count).to_bytes(size, "little")
-
-
-def _real(argument: Any, real: Type, size: int) -> bytes:
-    if not _is_real(argument):
+def _scalar(argument: Any, scalar: Scalar) -> bytes:
+    number = plain_scalar(argument)
+    if scalar.kind.startswith("float8"):
+        if isinstance(number, np.generic) and narrow_kind(number.dtype) == scalar.kind:
+            return number.tobytes()
+        if record_of(argument) is None:
+            raise TypeError(f"Pass an ml_dtypes.{scalar.kind}, or its byte.")
+        return _record(argument, scalar)
+    if scalar.kind not in ("float", "bfloat16"):
+        if not _is_integer(number) or isinstance(argument, ctypes.c_void_p):
+            raise TypeError("Pass an integer.")
+        return _integer(number, scalar.size, *range_of(scalar))
+    if not _is_real(number) or isinstance(argument, ctypes.c_void_p):
         raise TypeError("Pass a real number.")
-    if real.text == "__nv_bfloat16":
-        return _bfloat16(float(argument))
-    return _rounded(float(argument), size)
+    return _rounded(float(number), scalar.size) if scalar.kind == "float" else _bfloat16(number)
+
+
+def range_of(integer: Scalar) -> tuple[int, int]:
+    count = 2 if integer.kind == "bool" else 1 << 8*integer.size
+    return (-count // 2, count // 2 - 1) if integer.is_signed else (0, count - 1)
+
+
+def _integer(number: Any, size: int, lowest: int, highest: int) -> bytes:
+    if not lowest <= int(number) <= highest:
+        raise OverflowError(f"Its range is {lowest} to {highest}.")
+    return (int(number) % (1 << 8*size)).to_bytes(size, "little")
 
 
 def _rounded(value: float, size: int) -> bytes:
     try:
-        return struct.pack(f"<{REAL_CODES[size]}", value)
+        return struct.pack(f"<{_REAL_CODES[size]}", value)
     except OverflowError:  # where C++ and NumPy give an infinity
         return _rounded(math.copysign(math.inf, value), size)
 
 
-def _bfloat16(value: float) -> bytes:
+def _bfloat16(number: Any) -> bytes:
     """Round to the upper half of a float, with ties to even."""
+    value = float(number)
     bits = int.from_bytes(_rounded(value, 4), "little")
     if not math.isnan(value):
         bits += 0x7fff + (bits >> 16 & 1)
     return (bits >> 16).to_bytes(2, "little")
 
 
-def _complex(argument: Any, pair: Type, size: int) -> bytes:
-    is_numeric_array = isinstance(argument, np.ndarray) and argument.dtype.kind in "iufc"
-    if pair.kind == "complex" and is_numeric_array:
-        argument = argument[()]  # a 0-d float64 has the size of a complex<float>, but not its bytes
-    is_complex = isinstance(argument, complex | np.complexfloating)
-    if is_complex or (pair.kind == "complex" and _is_real(argument)):
-        value = complex(argument)
-        return _rounded(value.real, size // 2) + _rounded(value.imag, size // 2)
-    return _record(argument, pair, size)
+def _complex(argument: Any, pair: Type) -> bytes:
+    number, takes_real = plain_scalar(argument), isinstance(pair, Complex)
+    if isinstance(number, np.ndarray) and not number.ndim and number.dtype.kind in "iufc":
+        number = number[()]
+    if isinstance(number, complex | np.complexfloating) or (takes_real and _is_real(number)):
+        value = complex(number)
+        return _rounded(value.real, pair.size // 2) + _rounded(value.imag, pair.size // 2)
+    return _record(argument, pair)
 
 
-def record_bytes(argument: Any) -> bytes | None:
-    """Return the bytes of what can stand for a struct, or None for anything else."""
+# Records
+
+def record_of(argument: Any) -> tuple[bytes, np.dtype[Any] | None] | None:
+    """Return the bytes, and the dtype if any, of what can stand for a struct. Else None."""
     if isinstance(argument, Memory) and isinstance(argument.source, np.ndarray):
-        argument = argument.source  # a managed array is on the host as well
-    if isinstance(argument, np.void) or (isinstance(argument, np.ndarray) and not argument.ndim):
-        if argument.dtype.hasobject:
-            return None
-        if argument.dtype.isnative:
-            return argument.tobytes()
-        return np.asarray(argument).astype(argument.dtype.newbyteorder("=")).tobytes()
-    if isinstance(argument, bytes | bytearray | ctypes.Structure | ctypes.Union):
-        return bytes(argument)
+        argument = argument.source  # a managed or mapped array is on the host as well
+    if isinstance(argument, np.void | np.ndarray) and not argument.dtype.hasobject:
+        array = np.asarray(argument)
+        if not array.dtype.isnative:
+            array = array.astype(array.dtype.newbyteorder("="))
+        return array.tobytes(), np.dtype((array.dtype, array.shape))
+    if isinstance(argument, ctypes.Structure | ctypes.Array):
+        return bytes(argument), _ctypes_dtype(type(argument))
+    if isinstance(argument, bytes | bytearray | ctypes.Union):
+        return bytes(argument), None
+    if address := libraries.tensor_map_address(argument):
+        return ctypes.string_at(address, _TENSOR_MAP_SIZE), None
     return None
 
 
-def _record(argument: Any, record: Type | None, size: int) -> bytes:
-    data = record_bytes(argument)
-    if data is None:
-        raise TypeError(f"Pass a NumPy record or 0-d array, a ctypes.Structure or bytes, of {size} "
-                        "bytes.")
-    if len(data) != size:
-        raise TypeError(f"It has {len(data)} bytes, and the parameter has {size}. Check its "
-                        "fields, and its padding, for which a dtype needs align=True.")
+def _ctypes_dtype(ctype: Any) -> np.dtype[Any]:
+    """NumPy's own conversion refuses pointers and bit-fields, and misses inherited fields."""
+    if issubclass(ctype, ctypes.Array):
+        return np.dtype((_ctypes_dtype(ctype._type_), (ctype._length_,)))
+    if issubclass(ctype, ctypes.Structure | ctypes.Union):
+        fields = {name: (_ctypes_dtype(part), getattr(ctype, name).offset)
+                  for base in ctype.__mro__ for name, part, *_ in vars(base).get("_fields_", ())}
+        return np.dtype({"names": list(fields), "formats": [each[0] for each in fields.values()],
+                         "offsets": [each[1] for each in fields.values()],
+                         "itemsize": ctypes.sizeof(ctype)})
+    is_pointer = not issubclass(ctype, ctypes._SimpleCData) or ctype._type_ in "zZ"
+    return np.dtype(np.uintp if is_pointer else ctype)
+
+
+def _record(argument: Any, wanted: Type) -> bytes:
+    record = record_of(argument)
+    if record is None and isinstance(wanted, Span):
+        raise TypeError("Pass an array on the GPU.")
+    if record is None:
+        by_field = "" if isinstance(wanted, Opaque) else "a dict, dataclass or tuple, or "
+        raise TypeError(f"Pass {by_field}a NumPy record, a ctypes.Structure or bytes, of "
+                        f"{wanted.size} bytes.")
+    data, dtype = record
+    if isinstance(wanted, Span) and isinstance(argument, np.ndarray) and argument.ndim:
+        raise TypeError(HOST_ARRAY_ADVICE)
+    if len(data) != wanted.size:
+        raise TypeError(f"It has {len(data)} bytes, and needs {wanted.size}. Check its fields, and "
+                        "its padding, for which a dtype needs align=True.")
+    if dtype is not None and not fits(wanted, dtype):
+        raise TypeError(f"Its fields do not fit. Use {_fitting(wanted)}.")
     return data
 
 
-def _enum_or_record(argument: Any, named: Type, size: int) -> bytes:
-    if _is_integer(argument) and size in (1, 2, 4, 8):
-        return _integer(argument, named, size)
-    return _record(argument, named, size)
-
-
-def _by_size(argument: Any, size: int) -> bytes | Memory:
+def _by_size(argument: Any, wanted: Type) -> bytes:
     if isinstance(argument, Memory):
-        if size != POINTER_SIZE:
-            raise TypeError(f"A pointer has {POINTER_SIZE} bytes.")
-        return _address(argument)
-    if isinstance(argument, np.number | np.bool_):
-        if argument.nbytes != size:
-            raise TypeError(f"Pass a NumPy scalar of {size} bytes.")
+        raise TypeError(f"A pointer has {POINTER_SIZE} bytes.")
+    if isinstance(argument, np.generic) and (_is_real(argument) or isinstance(argument, np.number)):
+        if argument.nbytes != wanted.size:
+            raise TypeError(f"Pass a NumPy scalar of {wanted.size} bytes.")
         return argument.tobytes()
     if isinstance(argument, numbers.Number):
         raise TypeError("A Python number could be of several types, so pass a NumPy scalar.")
     if isinstance(argument, np.ndarray) and argument.ndim:
         raise TypeError(HOST_ARRAY_ADVICE)
-    return _record(argument, None, size)
-
-
-_CONVERTERS: dict[str, Callable[[Any, Type, int], bytes | Memory]] = {
-    "pointer": _pointer, "bool": _integer, "signed": _integer, "unsigned": _integer, "real": _real,
-    "complex": _complex, "pair": _complex, "record": _record, "named": _enum_or_record}
+    return _record(argument, wanted)

@@ -1,13 +1,11 @@
 """A kernel whose calls are checked against its signature."""
 from __future__ import annotations
 
-import struct
 from typing import TYPE_CHECKING, Any
 
-from pycuda._errors import Error
-from pycuda._jit.calls import arrays, kernel_names, overloads
+from pycuda._jit.calls import arrays, kernel_names, overloads, plans
 from pycuda._jit.calls.binding import Binder
-from pycuda._jit.calls.launch import stream_handle
+from pycuda._jit.calls.launch import CONTEXT_ADVICE, Options, stream_handle
 
 
 if TYPE_CHECKING:
@@ -21,7 +19,7 @@ if TYPE_CHECKING:
 
     Size = int | tuple[int, ...]
 
-_MOST_REPEATS = 8
+_MOST_REPEATS = 16
 
 
 class Kernel:
@@ -41,31 +39,25 @@ class Kernel:
         return f"<Kernel {self._family.family if self._family else self._one().signature}>"
 
     def __call__(self, *args: Any, grid: Size, block: Size, shared: int = 0, stream: Any = None,
-                 cooperative: bool = False) -> None:
+                 cooperative: bool = False, cluster: Size | None = None, dependent: bool = False
+                 ) -> None:
         """Launch with *args*, converted to the parameters' types, or refuse and launch nothing."""
-        handle = 0 if stream is None else stream_handle(stream, self._binder.driver.Stream)
-        try:
-            for repeat in self._repeats:
-                if repeat(args, grid, block, shared, handle, cooperative):
-                    return
-        except (Error, TypeError, OverflowError, struct.error):
-            pass  # nothing was launched, and the whole check says why
+        if stream is not None:
+            stream = stream_handle(stream, self._binder.driver.Stream)
+        options = (grid, block, shared, stream, cooperative, cluster, dependent)
+        for repeat in self._repeats:
+            if repeat(args, options):
+                return
 
-        arguments = self._inspect(args)
-        signature, launcher = target = self._select(arguments)
-        values = signature.check(arguments)
-        packed = signature.pack(values)
-        if any(isinstance(each, self._binder.classes.handler) for each in args):
-            # A handler of an empty array has become a null pointer, and has nothing to copy.
-            handlers = [value.source for value in values if isinstance(value, arrays.Memory)]
-            launcher.launch_and_copy(handlers, packed, grid, block, shared, stream, cooperative)
+        if self._binder.driver._calls.active_context() == self._binder.module.connection.context:
+            self._check_and_launch(args, Options(*options))
         else:
-            launcher.launch(packed, grid, block, shared, handle, cooperative)
-            self._remember(args, arguments, target)
+            self._call_from_elsewhere(args, Options(*options))
 
     def resolve(self, *args: Any) -> Kernel:
         """Return the kernel that a call with *args* would launch, or refuse them as that would."""
-        arguments = self._inspect(args)
+        with self._binder.module.connection.activated():
+            arguments = self._inspect(args)
         target = self._select(arguments)
         target.signature.check(arguments)
         return Kernel(self._binder, target) if self._family else self
@@ -80,9 +72,9 @@ class Kernel:
         """The :class:`pycuda.driver.Function`."""
         return self._one().launcher.function
 
-    def max_blocks(self, block: Size, shared: int = 0) -> int:
+    def max_blocks(self, block: Size, shared: int = 0, *, cluster: Size | None = None) -> int:
         """Return how many blocks can be resident at once, which is the largest cooperative grid."""
-        return self._one().launcher.max_blocks(block, shared)
+        return self._one().launcher.max_blocks(block, shared, cluster)
 
     def _one(self) -> BoundKernel:
         if self._target is None:
@@ -91,9 +83,8 @@ class Kernel:
                             "resolve(*args) for the kernel that some arguments select.")
         return self._target
 
-    def _inspect(self, args: Sequence[Any]) -> list[Any]:
-        classes = self._binder.classes
-        return [arrays.inspect(each, classes) for each in args]
+    def _inspect(self, args: Sequence[Any], stream: int | None = None) -> list[Any]:
+        return [self._binder.inspector.inspect(each, stream) for each in args]
 
     def _select(self, arguments: Sequence[Any]) -> BoundKernel:
         if self._family is None:
@@ -104,15 +95,29 @@ class Kernel:
                 self._family, self._target, arguments, described)
         return self._chosen[described]
 
-    def _remember(self, args: Sequence[Any], arguments: Sequence[Any], target: BoundKernel) -> None:
-        """Let later calls with the same types and dtypes skip the checks that those settle."""
-        packer = target.signature.direct_packer(arguments)
-        if not packer or (self._family and overloads.value_decides(arguments)):
-            return
-        dtypes = [each.dtype if isinstance(each, arrays.Memory) else None for each in arguments]
-        repeat = target.launcher.repeater(packer, tuple(map(type, args)), tuple(dtypes))
-        others = [other for other in self._repeats if other is not repeat]
-        self._repeats = (repeat, *others[:_MOST_REPEATS - 1])
+    def _check_and_launch(self, args: Sequence[Any], options: Options) -> None:
+        """Check the call in whole, and let C++ repeat it for the same types and dtypes."""
+        arguments = self._inspect(args, options.stream)
+        signature, launcher = self._select(arguments)
+        values = signature.check(arguments)
+        launcher.launch(signature.pack(values), arrays.memories(arguments), options)
+        plan = plans.plan_for(values, signature.size)
+        if plan and not (self._family and overloads.value_decides(arguments)):
+            self._repeats = (launcher.repeater(plan), *self._repeats[:_MOST_REPEATS - 1])
+
+    def _call_from_elsewhere(self, args: tuple[Any, ...], options: Options) -> None:
+        """Make the module's context current for one call, if the arrays can belong to it.
+
+        Each context has a default stream of its own, so work in another would not be waited for.
+        """
+        native, device = self._binder.driver._calls, self._binder.inspector.device
+        has_rival = native.active_context() and native.active_device() == device
+        with self._binder.module.connection.activated():
+            if has_rival or (not native.primary_context_is_active() and any(
+                    each.stream is not None for each in arrays.memories(self._inspect(args)))):
+                raise self._binder.driver.LogicError(f"{self!r}: {CONTEXT_ADVICE}")
+            if not any(repeat(args, options) for repeat in self._repeats):
+                self._check_and_launch(args, options)
 
 
 class Kernels:

@@ -6,25 +6,42 @@ import operator
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 from pycuda._errors import Error
+from pycuda._jit.calls import libraries
 
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
 
-    #: Takes the arguments, grid, block, shared, stream handle and cooperative. Says if it launched.
-    Repeat = Callable[[tuple[Any, ...], Any, Any, Any, int, bool], bool]
+    from pycuda._jit.base.driver import Connection
+    from pycuda._jit.calls.arrays import Memory
+    from pycuda._jit.calls.plans import Step
+
+    #: Takes a call's arguments and its :class:`Options` as tuples, and says whether it launched.
+    Repeat = Callable[[tuple[Any, ...], tuple[Any, ...]], bool]
 
 Extents = tuple[int, int, int]
 
 _WRONG_CONTEXT = ("invalid resource handle", "invalid device context", "context is destroyed")
-_CONTEXT_ADVICE = (
+CONTEXT_ADVICE = (
     "the kernel, or the stream, does not belong to the current context. PyTorch and CuPy make the "
     "primary context current, so with them, import pycuda.autoprimaryctx in place of "
-    "pycuda.autoinit. On another thread, push the module's context first.")
+    "pycuda.autoinit.")
+
+
+class Options(NamedTuple):
+    """The keywords of a call, as they were passed. Only the stream has become a handle."""
+
+    grid: Any
+    block: Any
+    shared: Any
+    stream: int | None
+    cooperative: bool
+    cluster: Any
+    dependent: bool
 
 
 def extents(value: Any, what: str) -> Extents:
-    """Return the three sizes of a grid or a block, which errors call *what*."""
+    """Return the three sizes of a grid, block or cluster, which errors call *what*."""
     try:
         sizes = [operator.index(size) for size in (value if isinstance(value, tuple) else [value])]
     except TypeError:
@@ -46,18 +63,16 @@ def shared_bytes(shared: Any) -> int:
 
 def stream_handle(stream: Any, own_class: type) -> int:
     """Return the ``CUstream`` of a stream of PyCUDA's *own_class*, or of another library's."""
-    if stream is None:
-        return 0
     if isinstance(stream, own_class):
         handle = stream.handle  # type: ignore[attr-defined]
     elif hasattr(stream, "__cuda_stream__"):
         protocol = stream.__cuda_stream__  # which began as an attribute
         _, handle = protocol() if callable(protocol) else protocol
     else:
-        handle = getattr(stream, "cuda_stream", stream)
+        handle = libraries.stream_handle(stream)
     if isinstance(handle, bool) or not hasattr(handle, "__index__") or handle < 0:
         raise TypeError(f"stream is {stream!r}, and must be a pycuda.driver.Stream, an object with "
-                        "__cuda_stream__, a PyTorch stream or an integer handle.")
+                        "__cuda_stream__, a PyTorch or CuPy stream or an integer handle.")
     return operator.index(handle)
 
 
@@ -94,73 +109,78 @@ class Limits(NamedTuple):
 
 
 class Launcher:
-    """Launches *function*, which errors call *name*. *driver* is :mod:`pycuda.driver`."""
+    """Launches *function*, which errors call *name*.
 
-    def __init__(self, driver: Any, function: Any, name: str, offsets: tuple[int, ...]) -> None:
+    The context of the *connection* has to be current for :meth:`launch` and :meth:`repeater`.
+    """
+
+    def __init__(self, connection: Connection, function: Any, name: str, offsets: tuple[int, ...]
+                 ) -> None:
         self.function = function
-        self._driver, self._name, self._offsets = driver, name, offsets
-        self._shared_allowed = 0
-        self._repeaters: dict[tuple[object, ...], Repeat] = {}
+        self._connection, self._name = connection, name
+        self._driver: Any = connection.driver
+        with connection.activated():
+            self._native = self._driver._calls.Launcher(function, connection.context, offsets)
 
-    def launch(self, packed: bytes, grid: Any, block: Any, shared: Any, handle: int,
-               cooperative: bool) -> None:
-        """Launch into the stream *handle*."""
+    def launch(self, packed: bytes, memories: Sequence[Memory], options: Options) -> None:
+        """Launch after the work on the *memories*, and between the copies of their handlers."""
         try:
-            if shared > self._shared_allowed:
-                self._allow_shared(shared)
-            self.function._launch_with_offsets(
-                grid, block, packed, self._offsets, shared, handle, cooperative)
-        except (Error, TypeError) as error:
-            self._explain(error, grid, block, shared, cooperative)
+            if 0 in self._sizes(options)[0]:
+                return
+            # A handler of an empty array has become a null pointer, and has nothing to copy.
+            handlers = [each.source for each in memories if each.address is None]
+            for handler in handlers:
+                handler.pre_call(None)
+            self._allow_shared(options.shared)
+            stream = self._native.launch(
+                options, packed, [each.stream for each in memories if each.source is not None])
+        except Error as error:
+            self._explain(error, options)
 
-    def repeater(self, packer: Callable[..., bytes], types: tuple[type, ...],
-                 dtypes: tuple[Any, ...]) -> Repeat:
-        """Return a function that launches if the arguments have these *types*.
-
-        Each that has one of the *dtypes* must also be a contiguous array of it.
-        """
-        key = (types, dtypes, self._shared_allowed)
-        if key not in self._repeaters:
-            self._repeaters[key] = self.function._repeated_call(
-                packer, self._offsets, types, dtypes, self._shared_allowed).launch
-        return self._repeaters[key]
-
-    def launch_and_copy(self, handlers: Sequence[Any], packed: bytes, grid: Any, block: Any,
-                        shared: Any, stream: Any, cooperative: bool) -> None:
-        """Launch between the copies of ``In``, ``Out`` and ``InOut``."""
-        handle = stream_handle(stream, self._driver.Stream)
-        if 0 in extents(grid, "grid"):
-            return
-        for handler in handlers:
-            handler.pre_call(stream)
-        if handle and any(isinstance(handler, self._driver.In) for handler in handlers):
-            # The copy may still be under way on the default stream, which others need not await.
-            self.function._synchronize_stream(0)
-
-        self.launch(packed, grid, block, shared, handle, cooperative)
+        if capsules := [each.capsule for each in memories if each.capsule is not None]:
+            self._driver._calls.keep(capsules, stream)  # or their libraries would reuse the memory
         outputs = [handler for handler in handlers if hasattr(handler, "post_call")]
         if outputs:
-            self.function._synchronize_stream(handle)
+            self._driver._calls.synchronize(stream)
         for handler in outputs:
-            handler.post_call(stream)
+            handler.post_call(None)
 
-    def max_blocks(self, block: Any, shared: Any) -> int:
-        sizes, shared = extents(block, "block"), shared_bytes(shared)
-        if self._limits().passed((1, 1, 1), sizes, shared):
-            return 0
-        self._allow_shared(shared)
-        count: int = self.function._max_blocks_per_multiprocessor(math.prod(sizes), shared)
-        return count * int(self._driver.Context.get_device().multiprocessor_count)
+    def repeater(self, plan: Step) -> Repeat:
+        """Return a function that launches if the arguments are as the *plan* expects."""
+        repeat: Repeat = self._driver._calls.Plan(self._native, plan).repeat
+        return repeat
+
+    def max_blocks(self, block: Any, shared: Any, cluster: Any) -> int:
+        with self._connection.activated():
+            options = Options(1, block, shared, None, False, cluster, False)
+            _, block, shared, cluster = self._sizes(options)
+            if self._limits().passed((1, 1, 1), block, shared) or (
+                    cluster and self._cluster_mistake(cluster, cluster)):
+                return 0
+            self._allow_shared(shared)
+            one_cluster = options._replace(grid=cluster or 1, cluster=cluster)
+            return int(self._native.max_blocks(one_cluster))
+
+    def _sizes(self, options: Options) -> tuple[Extents, Extents, int, Extents | None]:
+        """Return the grid, the block, the shared memory, and the cluster that would be used."""
+        try:
+            return (extents(options.grid, "grid"), extents(options.block, "block"),
+                    shared_bytes(options.shared), self._native.required_cluster
+                    if options.cluster is None else extents(options.cluster, "cluster"))
+        except (TypeError, ValueError) as mistake:
+            raise type(mistake)(f"{self._name}: {mistake}") from None
 
     def _allow_shared(self, shared: int) -> None:
         """Raise the function's limit to the GPU's, so that no thread lowers it for another."""
+        if shared <= self._native.shared_allowed:
+            return
         allowed = self.function.max_dynamic_shared_size_bytes
         if shared > allowed:
             limits = self._limits()
             allowed = limits.gpu_shared - limits.static_shared
             self.function.set_attribute(
                 self._driver.function_attribute.MAX_DYNAMIC_SHARED_SIZE_BYTES, allowed)
-        self._shared_allowed = allowed
+        self._native.shared_allowed = allowed
 
     def _limits(self) -> Limits:
         device, function = self._driver.Context.get_device(), self.function
@@ -171,26 +191,36 @@ class Launcher:
             max(device.max_shared_memory_per_block, device.max_shared_memory_per_block_optin),
             function.shared_size_bytes)
 
-    def _explain(self, error: Exception, grid: Any, block: Any, shared: Any, cooperative: bool
-                 ) -> NoReturn:
-        try:
-            sizes = extents(grid, "grid"), extents(block, "block"), shared_bytes(shared)
-        except (TypeError, ValueError) as mistake:
-            raise type(mistake)(f"{self._name}: {mistake}") from None
-
-        reason: str | None = _CONTEXT_ADVICE
+    def _explain(self, error: Exception, options: Options) -> NoReturn:
+        reason: str | None = CONTEXT_ADVICE
         if not any(words in str(error) for words in _WRONG_CONTEXT):
             try:
-                reason = self._limit_passed(*sizes, cooperative)
+                reason = self._limit_passed(options)
             except Error:  # an earlier kernel's fault has ended the context
                 reason = None
         raise type(error)(f"{self._name}: {reason} ({error})" if reason
                           else f"{self._name}: {error}") from None
 
-    def _limit_passed(self, grid: Extents, block: Extents, shared: int, cooperative: bool
-                      ) -> str | None:
-        reason = self._limits().passed(grid, block, shared)
-        if not reason and cooperative and math.prod(grid) > self.max_blocks(block, shared):
+    def _limit_passed(self, options: Options) -> str | None:
+        grid, block, shared, cluster = self._sizes(options)
+        if reason := self._limits().passed(grid, block, shared) or (
+                cluster and self._cluster_mistake(cluster, grid)):
+            return reason
+        resident = self.max_blocks(block, shared, cluster)
+        if cluster and not resident:
+            return (f"a cluster of {math.prod(cluster)} such blocks does not fit on this GPU. Any "
+                    "GPU with clusters takes up to 8 blocks, and some take 16.")
+        if options.cooperative and math.prod(grid) > resident:
             return (f"a cooperative grid of {math.prod(grid)} blocks passes the limit of "
-                    f"{self.max_blocks(block, shared)} that max_blocks gives.")
-        return reason
+                    f"{resident} that max_blocks gives.")
+        return None
+
+    def _cluster_mistake(self, cluster: Extents, grid: Extents) -> str | None:
+        if not self._native.has_clusters:
+            return "a cluster needs compute capability 9.0, and PyCUDA built for CUDA 12 or later."
+        if self._native.required_cluster not in (None, cluster):
+            return (f"cluster is {cluster}, and the kernel's __cluster_dims__ are "
+                    f"{self._native.required_cluster}.")
+        if any(not size or blocks % size for blocks, size in zip(grid, cluster, strict=True)):
+            return f"the grid {grid} is not a multiple of the cluster {cluster}."
+        return None

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pycuda._jit.calls import arrays, conversions
-from pycuda._jit.calls.arrays import Memory, Unreadable
+from pycuda._jit.calls import arrays, conversions, fits
+from pycuda._jit.calls.arrays import Group, Memory, Unreadable
 from pycuda._jit.cxx.parameter_types import ARITHMETIC
 from pycuda._jit.cxx.probes import Argument
+from pycuda._jit.cxx.types import Pointer
 
 
 if TYPE_CHECKING:
@@ -42,11 +43,12 @@ def _describe(argument: Any, type_names: TypeNames) -> Argument | None:
     if isinstance(argument, Memory):
         if argument.dtype is None:
             return _ADDRESS
-        if argument.dtype.kind == "V" and arrays.is_bfloat16(argument.source):
+        if fits.narrow_kind(argument.dtype) == "bfloat16":
             return Argument("array", "V2", "__nv_bfloat16")
         if not argument.dtype.isnative:  # no C++ type has its byte order
             return Argument("array", f"V{argument.dtype.itemsize}")
         return _of_dtype("array", argument.dtype, type_names)
+    argument = conversions.plain_scalar(argument)
     if isinstance(argument, np.number | np.bool_):
         return _of_dtype("scalar", argument.dtype, type_names)
     if isinstance(argument, bool):
@@ -56,12 +58,14 @@ def _describe(argument: Any, type_names: TypeNames) -> Argument | None:
     if isinstance(argument, numbers.Complex):
         return Argument("scalar", "f8" if isinstance(argument, numbers.Real) else "c16")
 
-    data = conversions.record_bytes(argument)
-    if data is None:
+    if isinstance(argument, Group):
+        return Argument("record", "V0")
+    record = conversions.record_of(argument)
+    if record is None or (isinstance(argument, np.ndarray) and argument.ndim):
         return None
     if isinstance(argument, np.void | np.ndarray):
         return _of_dtype("record", argument.dtype, type_names)
-    return Argument("record", f"V{len(data)}")
+    return Argument("record", f"V{len(record[0])}")
 
 
 def value_decides(arguments: Sequence[Any]) -> bool:
@@ -83,20 +87,20 @@ def best_fits(signatures: Sequence[Signature], arguments: Sequence[Any],
     Return the *signatures* that take the *arguments*, and whose pointers are to the arrays' own
     types wherever the choice is open. Of several, prefer those with the most arguments' own types.
     """
-    fits = [signature for signature in signatures if _takes(signature, arguments)
-            and _arrays_match(signature, signatures, described)]
-    scores = [_own_types(signature, described) for signature in fits]
-    return [each for each, score in zip(fits, scores, strict=True) if score == max(scores)]
+    takers = [signature for signature in signatures if _takes(signature, arguments)
+              and _arrays_match(signature, signatures, described)]
+    scores = [_own_types(signature, described) for signature in takers]
+    return [each for each, score in zip(takers, scores, strict=True) if score == max(scores)]
 
 
 def _own_types(signature: Signature, described: Sequence[Argument]) -> tuple[int, int]:
     """Count the arrays, and then the other arguments, whose parameters have their own types."""
     pointers = others = 0
-    for argument, parameter in zip(described, signature.parameters, strict=True):
-        if parameter.type and argument.kind != "array":
-            others += _is_own_type(argument, parameter.type.text)
-        elif parameter.type and parameter.type.pointee:
-            pointers += _is_own_type(argument, parameter.type.pointee)
+    for argument, parameter in zip(described, signature.types, strict=True):
+        if argument.kind != "array":
+            others += _is_own_type(argument, parameter.name)
+        elif isinstance(parameter, Pointer):
+            pointers += _is_own_type(argument, parameter.pointee.name)
     return pointers, others
 
 
@@ -108,7 +112,7 @@ def rounds_scalar(signature: Signature, described: Sequence[Argument]) -> bool:
     return not signature.name.endswith(">") and any(
         argument.kind == "scalar" and argument.dtype.startswith("f")
         and parameter.size < int(argument.dtype[1:])
-        for argument, parameter in zip(described, signature.parameters, strict=False))
+        for argument, parameter in zip(described, signature.types, strict=False))
 
 
 def refuses_scalar(signature: Signature, arguments: Sequence[Any], described: Sequence[Argument]
@@ -131,12 +135,12 @@ def _arrays_match(signature: Signature, rivals: Sequence[Signature], described: 
                   ) -> bool:
     """Keep ``sum<float4>``, whose pointer takes any array, from being chosen for float64."""
     for position, argument in enumerate(described):
-        parameter = signature.parameters[position]
-        pointee = parameter.type.pointee if parameter.type else ""
+        parameter = signature.types[position]
+        pointee = parameter.pointee.name if isinstance(parameter, Pointer) else ""
         if argument.kind != "array" or pointee in ("", "void", *ARITHMETIC):
             continue
         differs = any(rival.type_names[position] != signature.type_names[position]
-                      for rival in rivals if len(rival.parameters) == len(described))
+                      for rival in rivals if len(rival.types) == len(described))
         is_open = differs or pointee in signature.name.partition("<")[2]
         may_be_it = argument.dtype.startswith("V") and not argument.name
         if is_open and not may_be_it and not _is_own_type(argument, pointee):

@@ -10,6 +10,7 @@ from pycuda._jit.binary.parameters import Layouts
 from pycuda._jit.calls.arguments import Signature
 from pycuda._jit.calls.arrays import Memory
 from pycuda._jit.cxx import parameter_types
+from pycuda._jit.cxx.builtin_types import from_name
 from pycuda.compiler import SourceModule, compile, list_kernels
 
 
@@ -60,7 +61,8 @@ def test_arguments_land_at_the_compiled_offsets(backend, seed, settings):
         assert layout == layout_by_the_rules(types), readable
 
         texts = parameter_types.split(readable)
-        signature = Signature("k", layout, [parameter_types.classify(text) for text in texts])
+        signature = Signature("k", layout, [
+            from_name(text, size) for text, (_, size) in zip(texts, layout, strict=True)])
         packed = signature.pack(signature.check([TYPES[name][1] for name in types]))
         assert [packed[offset:offset + size] for offset, size in layout] == [
             TYPES[name][2] for name in types], readable

@@ -1,0 +1,123 @@
+"""Decides whether data of a dtype can be read as a C++ type. It needs no GPU."""
+from __future__ import annotations
+
+import functools
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pycuda._jit.cxx.types import Array, Opaque, Pointer, Scalar, fields_of, flatten, sole_scalar
+
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from pycuda._jit.cxx.types import Type
+
+_KINDS = {"b": "bool", "i": "signed", "u": "unsigned", "f": "float", "c": "float", "S": "char"}
+
+
+def named_dtype(kind: str, size: int) -> np.dtype[Any]:
+    """Return a dtype that stands for a scalar which NumPy lacks, such as ``bfloat16``."""
+    return np.dtype([(f"<{kind}>", f"V{size}")])
+
+
+def narrow_kind(dtype: np.dtype[Any]) -> str:
+    """Return the name of a :func:`named_dtype` or of a dtype from ``ml_dtypes``, or else ``""``."""
+    if dtype.names and dtype.names[0].startswith("<"):
+        return dtype.names[0][1:-1]
+    return dtype.name if dtype.type.__module__ == "ml_dtypes" else ""
+
+
+def dtype_name(dtype: np.dtype[Any]) -> str:
+    return narrow_kind(dtype) or str(dtype)
+
+
+@functools.lru_cache(maxsize=256)
+def fits(whole: Type, dtype: np.dtype[Any]) -> bool:
+    """Whether an array of *dtype* can be read as one of *whole*."""
+    if not whole.size:  # void, or a type that is only declared
+        return True
+    if dtype.hasobject:
+        return False
+    if isinstance(whole, Opaque):
+        return whole.size % dtype.itemsize == 0 if dtype.itemsize else False
+    if _is_raw(whole, dtype.base):
+        return True
+
+    places = set(_places(whole))
+    names = {name for name, _ in places}
+    if any(place[0] in names and place not in places for place in _dtype_places(dtype)):
+        return False
+    given = list(_scalars(dtype))
+    scalar = sole_scalar(whole)
+    if scalar and [offset for offset, _, _ in given] == [*range(0, dtype.itemsize, scalar.size)]:
+        return all(_is_same(scalar, kind, size) for _, kind, size in given)
+    return whole.size == dtype.itemsize and _have_same_scalars(whole, sorted(given))
+
+
+def _is_raw(whole: Type, dtype: np.dtype[Any]) -> bool:
+    while isinstance(whole, Array):
+        whole = whole.element
+    is_void = dtype.type is np.void and dtype.names is None
+    if isinstance(whole, Scalar) and whole.kind == "bfloat16":
+        return is_void and dtype.itemsize == 2
+    if isinstance(whole, Scalar | Pointer):
+        return is_void and isinstance(whole, Scalar) and whole.kind.startswith("float8")
+    return is_void or dtype == np.uint8
+
+
+def _have_same_scalars(whole: Type, given: list[tuple[int, str, int]]) -> bool:
+    wanted = []
+    for run in flatten(whole):
+        end = run.offset + run.length*run.type.size
+        if isinstance(run.type, Opaque):
+            given = [each for each in given if not run.offset <= each[0] < end]
+        else:
+            wanted += [(offset, run.type) for offset in range(run.offset, end, run.type.size)]
+    wanted.sort(key=lambda each: each[0])
+    return len(wanted) == len(given) and all(
+        offset == its_offset and _is_same(scalar, kind, size)
+        for (offset, scalar), (its_offset, kind, size) in zip(wanted, given, strict=True))
+
+
+def _is_same(scalar: Type, kind: str, size: int) -> bool:
+    if size != scalar.size:
+        return False
+    if not isinstance(scalar, Scalar) or scalar.kind in ("char", "enum"):  # or a pointer
+        return kind in ("signed", "unsigned", "char")
+    if scalar.kind.startswith(("bfloat", "float8")):
+        return kind in (scalar.kind, "unsigned")
+    return kind == scalar.kind or (kind == "char" and scalar.kind != "bool")
+
+
+def _scalars(dtype: np.dtype[Any], start: int = 0) -> Iterator[tuple[int, str, int]]:
+    """Yield the offset, kind and size of each scalar. Unstructured void counts as padding."""
+    if kind := narrow_kind(dtype):
+        yield start, kind, dtype.itemsize
+    elif dtype.subdtype:
+        element = list(_scalars(dtype.base))
+        for at in range(start, start + dtype.itemsize, dtype.base.itemsize or 1):
+            yield from ((at + offset, kind, size) for offset, kind, size in element)
+    elif dtype.fields:
+        for name in dtype.names or ():
+            yield from _scalars(dtype[name], start + dtype.fields[name][1])
+    elif dtype.kind != "V" and dtype.itemsize:
+        size = {"c": dtype.itemsize // 2, "S": 1}.get(dtype.kind, dtype.itemsize)
+        kind = _KINDS.get(dtype.kind, "") if dtype.isnative else ""
+        yield from ((start + offset, kind, size) for offset in range(0, dtype.itemsize, size))
+
+
+def _places(whole: Type, start: int = 0) -> Iterator[tuple[str, int]]:
+    """Yield the name and offset of each field, at any depth. Of an array, the first counts."""
+    if isinstance(whole, Array):
+        yield from _places(whole.element, start)
+    for field in fields_of(whole):
+        yield field.name, start + field.offset
+        yield from _places(field.type, start + field.offset)
+
+
+def _dtype_places(dtype: np.dtype[Any], start: int = 0) -> Iterator[tuple[str, int]]:
+    for name, (part, offset, *_) in (dtype.base.fields or {}).items():
+        yield name, start + offset
+        yield from _dtype_places(part, start + offset)

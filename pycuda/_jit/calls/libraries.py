@@ -1,0 +1,51 @@
+"""What the protocols do not tell about a library's arrays and streams. No library is imported."""
+from __future__ import annotations
+
+import sys
+from typing import TYPE_CHECKING, Any
+
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+
+def _is_instance(value: Any, module: str, name: str) -> bool:
+    return isinstance(value, getattr(sys.modules.get(module), name, ()))
+
+
+def is_gpuarray(value: Any) -> bool:
+    return _is_instance(value, "pycuda.gpuarray", "GPUArray")
+
+
+def is_torch_tensor(value: Any) -> bool:
+    return _is_instance(value, "torch", "Tensor")
+
+
+def is_immutable(value: Any) -> bool:
+    """JAX before 0.12 exports its arrays as if they could be written."""
+    return _is_instance(value, "jax", "Array")
+
+
+def lazy_flags(tensor: Any) -> dict[Callable[[Any], bool], str]:
+    """Return tests for the flags that PyTorch exports a tensor without, each with its advice."""
+    flags = {type(tensor).is_neg: "It is negated lazily. Pass its resolve_neg()."}
+    if tensor.is_complex():
+        flags[type(tensor).is_conj] = "It is conjugated lazily. Pass its resolve_conj()."
+    return flags
+
+
+def torch_stream(tensor: Any) -> int:
+    """Return the current stream, for a release of PyTorch without DLPack's exchange in C."""
+    return int(sys.modules["torch"].cuda.current_stream(tensor.device).cuda_stream)
+
+
+def stream_handle(stream: Any) -> Any:
+    """Return the handle of a stream that has no ``__cuda_stream__``, or else *stream* itself."""
+    if type(stream).__module__.startswith("cupy.cuda.stream"):
+        return stream.ptr
+    return getattr(stream, "cuda_stream", getattr(stream, "native_handle", stream))
+
+
+def tensor_map_address(value: Any) -> int | None:
+    """Return where the bytes of a ``CUtensorMap`` from ``cuda.bindings`` are."""
+    return value.getPtr() if _is_instance(value, "cuda.bindings.driver", "CUtensorMap") else None

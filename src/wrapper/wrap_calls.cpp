@@ -1,0 +1,531 @@
+// pycuda._driver._calls: what the Python side of checked calls, pycuda/_jit/calls, needs from C++.
+
+#include <cstring>
+#include <cuda.hpp>
+#include <dlpack.hpp>
+#include <launch.hpp>
+
+using namespace pycuda;
+
+namespace
+{
+  // {{{ contexts
+
+  // A context that another library has made, and will destroy.
+  class borrowed_context : public context
+  {
+    public:
+      explicit borrowed_context(CUcontext handle) : context(handle) { }
+      ~borrowed_context() { m_valid = false; }
+
+      void detach()
+      { throw error("context::detach", CUDA_ERROR_INVALID_CONTEXT, "it is another library's"); }
+
+      bool is_valid() const
+      {
+        unsigned version;
+        return cuCtxGetApiVersion(m_context, &version) == CUDA_SUCCESS;
+      }
+  };
+
+  // Returns the driver's current context, whoever made it current, or null.
+  boost::shared_ptr<context> active_context()
+  {
+    CUcontext handle;
+    if (cuCtxGetCurrent(&handle) != CUDA_SUCCESS || !handle)
+      return boost::shared_ptr<context>();
+    const boost::shared_ptr<context> own = context::current_context();
+    return own && own->handle() == handle
+      ? own : boost::shared_ptr<context>(new borrowed_context(handle));
+  }
+
+  void set_active_context(const context &active)
+  { CUDAPP_CALL_GUARDED(cuCtxSetCurrent, (active.handle())); }
+
+#if CUDAPP_CUDA_VERSION >= 10000
+
+  int active_device()
+  { return context::get_device().handle(); }
+
+  bool primary_context_is_active()
+  {
+    unsigned flags;
+    int exists;
+    CUDAPP_CALL_GUARDED(cuDevicePrimaryCtxGetState, (active_device(), &flags, &exists));
+    if (!exists)  // and retaining would create it
+      return false;
+    CUcontext primary;
+    CUDAPP_CALL_GUARDED(cuDevicePrimaryCtxRetain, (&primary, active_device()));
+    CUDAPP_CALL_GUARDED(cuDevicePrimaryCtxRelease, (active_device()));
+    return primary == active_context()->handle();
+  }
+
+  // }}}
+
+  // {{{ reading arrays
+
+  // Thrown where a call is not as its plan expects.
+  struct mismatch { };
+
+  void expect(bool condition)
+  {
+    if (!condition)
+      throw mismatch();
+  }
+
+  py::object own(PyObject *new_reference) { return py::object(py::handle<>(new_reference)); }
+
+  // The string object for a literal, made once.
+#define PYCUDA_NAME(TEXT) \
+  [] { static PyObject *name = PyUnicode_InternFromString(TEXT); return name; }()
+
+  py::object attribute(PyObject *value, PyObject *name)
+  { return own(PyObject_GetAttr(value, name)); }
+
+  long long integer(PyObject *value)
+  {
+    const long long result = PyLong_AsLongLong(value);
+    if (result == -1 && PyErr_Occurred())
+      throw py::error_already_set();
+    return result;
+  }
+
+  // Returns the GPU to which memory belongs, or -1 if that does not matter or is not known.
+  int device_of(CUdeviceptr address)
+  {
+    static const bool has_several = device::count() > 1;
+    if (!has_several || !address)
+      return -1;
+    CUpointer_attribute which[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
+      CU_POINTER_ATTRIBUTE_IS_MANAGED, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL};
+    int type = 0, is_managed = 0, ordinal = -1;
+    void *results[] = {&type, &is_managed, &ordinal};
+    CUDAPP_CALL_GUARDED(cuPointerGetAttributes, (3, which, results, address));
+    return type == CU_MEMORYTYPE_DEVICE && !is_managed ? ordinal : -1;
+  }
+
+  CUdeviceptr address_of(const py::object &memory)
+  {
+    if (PyLong_Check(memory.ptr()))
+      return integer(memory.ptr());
+    const py::extract<const device_allocation &> allocation(memory);
+    if (allocation.check())
+      return allocation();
+    return memory.ptr() == Py_None ? 0 : integer(own(PyNumber_Long(memory.ptr())).ptr());
+  }
+
+  struct array_view
+  {
+    static const int max_rank = 64;
+
+    CUdeviceptr address;
+    int rank;
+    int64_t shape[max_rank], strides[max_rank];  // in bytes
+    int device;
+    CUstream stream = NULL;
+
+    void set_c_strides(int64_t step)
+    {
+      for (int axis = rank; axis--; step *= shape[axis])
+        strides[axis] = step;
+    }
+
+    // `strides_py` is None for C order.
+    void set_layout(PyObject *shape_py, PyObject *strides_py, int64_t itemsize)
+    {
+      expect(PyTuple_Check(shape_py) && PyTuple_GET_SIZE(shape_py) <= max_rank);
+      rank = int(PyTuple_GET_SIZE(shape_py));
+      for (int axis = 0; axis < rank; ++axis)
+        shape[axis] = integer(PyTuple_GET_ITEM(shape_py, axis));
+      if (strides_py == Py_None)
+        return set_c_strides(itemsize);
+      expect(PyTuple_Check(strides_py) && PyTuple_GET_SIZE(strides_py) == rank);
+      for (int axis = 0; axis < rank; ++axis)
+        strides[axis] = integer(PyTuple_GET_ITEM(strides_py, axis));
+    }
+
+    void set(const dlpack::tensor &tensor)
+    {
+      if (tensor.rank < 0 || tensor.rank > max_rank)
+        throw std::invalid_argument("It has more than 64 axes.");
+      const int64_t itemsize = tensor.bits * tensor.lanes / 8;
+      address = reinterpret_cast<CUdeviceptr>(tensor.data) + tensor.byte_offset;
+      rank = tensor.rank;
+      device = tensor.device_type == dlpack::cuda_device ? tensor.device_id : -1;
+      std::copy(tensor.shape, tensor.shape + rank, shape);
+      if (!tensor.strides)
+        return set_c_strides(itemsize);
+      for (int axis = 0; axis < rank; ++axis)
+        strides[axis] = tensor.strides[axis] * itemsize;
+    }
+
+    bool empty() const { return std::count(shape, shape + rank, 0); }
+
+    bool is_c_contiguous(int64_t step) const
+    {
+      for (int axis = rank; axis--; step *= shape[axis])
+        if (shape[axis] != 1 && strides[axis] != step)
+          return empty();
+      return true;
+    }
+
+    py::object as_tuple(const int64_t *values) const
+    {
+      const py::object result = own(PyTuple_New(rank));
+      for (int axis = 0; axis < rank; ++axis)
+        PyTuple_SET_ITEM(result.ptr(), axis, py::incref(py::object(values[axis]).ptr()));
+      return result;
+    }
+  };
+
+  int64_t type_of(const dlpack::tensor &tensor)
+  { return tensor.type_code | tensor.bits << 8 | int64_t(tensor.lanes) << 16; }
+
+  // Returns the type's table for DLPack's exchange in C, or null if it has none that we can use.
+  const dlpack::exchange_api *exchange_api_of(const py::object &type)
+  {
+    const py::object capsule = py::getattr(type, "__dlpack_c_exchange_api__", py::object());
+    if (!PyCapsule_IsValid(capsule.ptr(), "dlpack_exchange_api"))
+      return NULL;
+    auto *api = static_cast<const dlpack::exchange_api *>(
+        PyCapsule_GetPointer(capsule.ptr(), "dlpack_exchange_api"));
+    while (api && api->major != dlpack::major_version)
+      api = api->older;
+    return api && api->borrow ? api : NULL;
+  }
+
+  dlpack::tensor borrow(const dlpack::exchange_api &api, PyObject *array, array_view &view)
+  {
+    dlpack::tensor tensor;
+    void *stream = NULL;
+    if (api.borrow(array, &tensor))
+      throw py::error_already_set();
+    view.set(tensor);
+    if (view.device >= 0 && api.current_stream(tensor.device_type, tensor.device_id, &stream))
+      throw py::error_already_set();
+    view.stream = stream_from(stream);
+    return tensor;
+  }
+
+  // Returns the fields of arrays.Tensor.
+  py::object describe(const dlpack::tensor &tensor, const array_view &view, bool read_only)
+  {
+    return py::make_tuple(view.address, type_of(tensor), view.as_tuple(view.shape),
+        view.as_tuple(view.strides), tensor.device_type, tensor.device_id, read_only,
+        reinterpret_cast<uintptr_t>(view.stream));
+  }
+
+  // Returns None if the array's type has no such table.
+  py::object read_exchange(py::object array)
+  {
+    const dlpack::exchange_api *api = exchange_api_of(own(PyObject_Type(array.ptr())));
+    if (!api)
+      return py::object();
+    array_view view;
+    const dlpack::tensor tensor = borrow(*api, array.ptr(), view);
+    return describe(tensor, view, false);
+  }
+
+  // The capsule stays the owner of the array. What is written to a copy would be lost.
+  py::object read_capsule(PyObject *capsule)
+  {
+    const dlpack::tensor *tensor;
+    uint64_t flags = 0;
+    if (PyCapsule_IsValid(capsule, "dltensor_versioned"))
+    {
+      auto *versioned = static_cast<const dlpack::versioned_tensor *>(
+          PyCapsule_GetPointer(capsule, "dltensor_versioned"));
+      if (versioned->major != dlpack::major_version)
+        throw std::invalid_argument("Its version of DLPack is not 1.");
+      tensor = &versioned->view;
+      flags = versioned->flags;
+    }
+    else
+      tensor = static_cast<const dlpack::tensor *>(
+          py::expect_non_null(PyCapsule_GetPointer(capsule, "dltensor")));
+    array_view view;
+    view.set(*tensor);
+    return describe(*tensor, view, flags & (dlpack::read_only_flag | dlpack::copied_flag));
+  }
+
+  // }}}
+
+  // {{{ repeating a call
+
+  // Packs one value, or throws. plans.Step explains the members.
+  class step
+  {
+    private:
+      enum class reader  // as in arrays.Reader
+      {
+        integer, real, converted, nothing, allocation, gpuarray, array_interface, exchange,
+        sequence, dict, attributes
+      };
+
+      reader m_kind;
+      py::object m_type, m_key;
+      size_t m_offset, m_size;
+      long long m_lowest, m_highest;
+      size_t m_alignment;
+      py::object m_convert, m_dtype;
+      int64_t m_itemsize, m_dlpack_type;
+      size_t m_address_offset;
+      bool m_is_written;
+      std::vector<py::object> m_flags;
+      std::vector<step> m_parts;
+      const dlpack::exchange_api *m_api;
+      int m_device;
+
+      template <class T> void store(char *packed, size_t offset, T value) const
+      { std::memcpy(packed + offset, &value, sizeof value); }
+
+      void store_bytes(char *packed, const py::object &data) const
+      {
+        expect(PyBytes_Check(data.ptr()) && size_t(PyBytes_GET_SIZE(data.ptr())) == m_size);
+        std::memcpy(packed + m_offset, PyBytes_AS_STRING(data.ptr()), m_size);
+      }
+
+      void expect_dtype(PyObject *array) const
+      {
+        const py::object dtype = attribute(array, PYCUDA_NAME("dtype"));
+        expect(dtype.ptr() == m_dtype.ptr() || dtype == m_dtype);
+      }
+
+      void read_gpuarray(PyObject *array, array_view &view) const
+      {
+        expect_dtype(array);
+        view.set_layout(attribute(array, PYCUDA_NAME("shape")).ptr(),
+            attribute(array, PYCUDA_NAME("strides")).ptr(), m_itemsize);
+        view.address = address_of(attribute(array, PYCUDA_NAME("gpudata")));
+        view.device = device_of(view.address);
+      }
+
+      void read_interface(PyObject *array, array_view &view) const
+      {
+        expect_dtype(array);
+        const py::object interface_py = attribute(array, PYCUDA_NAME("__cuda_array_interface__"));
+        PyObject *fields = interface_py.ptr();
+        expect(PyDict_Check(fields));
+        PyObject *data = PyDict_GetItem(fields, PYCUDA_NAME("data")),
+          *shape = PyDict_GetItem(fields, PYCUDA_NAME("shape")),
+          *strides = PyDict_GetItem(fields, PYCUDA_NAME("strides")),
+          *stream = PyDict_GetItem(fields, PYCUDA_NAME("stream")),
+          *mask = PyDict_GetItem(fields, PYCUDA_NAME("mask"));
+        expect(data && PyTuple_Check(data) && PyTuple_GET_SIZE(data) == 2 && shape && stream);
+        expect(!mask || mask == Py_None);
+        expect(!m_is_written || PyTuple_GET_ITEM(data, 1) == Py_False);
+        view.set_layout(shape, strides ? strides : Py_None, m_itemsize);
+        view.address = integer(PyTuple_GET_ITEM(data, 0));
+        view.device = device_of(view.address);
+        view.stream = stream_from_python(stream);
+      }
+
+      void read_exchange(PyObject *array, array_view &view) const
+      {
+        for (const py::object &flag : m_flags)
+          expect(own(PyObject_CallOneArg(flag.ptr(), array)).ptr() == Py_False);
+        expect(type_of(borrow(*m_api, array, view)) == m_dlpack_type && view.device >= 0);
+      }
+
+      void pack_array(PyObject *array, char *packed, array_streams &streams) const
+      {
+        array_view view;
+        if (m_kind == reader::gpuarray)
+          read_gpuarray(array, view);
+        else if (m_kind == reader::array_interface)
+          read_interface(array, view);
+        else
+          read_exchange(array, view);
+
+        expect(view.device < 0 || view.device == m_device);
+        expect((view.address && view.address % m_alignment == 0) || view.empty());
+        if (m_convert.ptr() == Py_None)
+          expect(view.is_c_contiguous(m_itemsize));
+        else
+          store_bytes(packed, m_convert(view.as_tuple(view.shape), view.as_tuple(view.strides)));
+        store(packed, m_address_offset, view.address);
+        streams.add(view.stream);
+      }
+
+      // An earlier part may have run Python code that changed `whole`.
+      py::object part_of(PyObject *whole, size_t index) const
+      {
+        PyObject *key = m_parts[index].m_key.ptr();
+        if (m_kind == reader::attributes)
+          return attribute(whole, key);
+        if (m_kind == reader::sequence)
+        {
+          expect(index < size_t(PySequence_Fast_GET_SIZE(whole)));
+          return py::object(py::borrowed(PySequence_Fast_GET_ITEM(whole, index)));
+        }
+        PyObject *found = PyDict_GetItem(whole, key);
+        expect(found);
+        return py::object(py::borrowed(found));
+      }
+
+    public:
+      explicit step(const py::object &from)
+        : m_kind(reader(py::extract<int>(from.attr("kind"))())),
+        m_type(from.attr("type")), m_key(from.attr("key")),
+        m_offset(py::extract<size_t>(from.attr("offset"))),
+        m_size(py::extract<size_t>(from.attr("size"))),
+        m_lowest(py::extract<long long>(from.attr("lowest"))),
+        m_highest(py::extract<long long>(from.attr("highest"))),
+        m_alignment(py::extract<size_t>(from.attr("alignment"))),
+        m_convert(from.attr("convert")), m_dtype(from.attr("dtype")),
+        m_itemsize(py::extract<int64_t>(py::getattr(m_dtype, "itemsize", py::object(0)))),
+        m_dlpack_type(py::extract<int64_t>(from.attr("dlpack_type"))),
+        m_address_offset(py::extract<size_t>(from.attr("address_offset"))),
+        m_is_written(py::extract<bool>(from.attr("is_written"))),
+        m_api(m_kind == reader::exchange ? exchange_api_of(m_type) : NULL),
+        m_device(active_device())
+      {
+        const py::object flags = from.attr("flags"), parts = from.attr("parts");
+        for (Py_ssize_t i = 0; i < py::len(flags); ++i)
+          m_flags.push_back(flags[i]);
+        for (Py_ssize_t i = 0; i < py::len(parts); ++i)
+          m_parts.push_back(step(parts[i]));
+      }
+
+      size_t size() const { return m_size; }
+
+      void pack(PyObject *value, char *packed, array_streams &streams) const
+      {
+        expect(reinterpret_cast<PyObject *>(Py_TYPE(value)) == m_type.ptr());
+        switch (m_kind)
+        {
+          case reader::integer:
+            {
+              const long long number = integer(value);
+              expect(m_lowest <= number && number <= m_highest && number % m_alignment == 0);
+              std::memcpy(packed + m_offset, &number, m_size);  // CUDA's hosts are little-endian
+              return;
+            }
+          case reader::real:
+            {
+              const double number = PyFloat_AsDouble(value);
+              if (number == -1 && PyErr_Occurred())
+                throw py::error_already_set();
+              return m_size == 4
+                ? store(packed, m_offset, float(number)) : store(packed, m_offset, number);
+            }
+          case reader::converted:
+            return store_bytes(packed, own(PyObject_CallOneArg(m_convert.ptr(), value)));
+          case reader::nothing:
+            return;
+          case reader::allocation:
+            {
+              const CUdeviceptr address = address_of(py::object(py::borrowed(value)));
+              expect(address % m_alignment == 0);
+              streams.add(NULL);
+              return store(packed, m_address_offset, address);
+            }
+          case reader::gpuarray: case reader::array_interface: case reader::exchange:
+            return pack_array(value, packed, streams);
+          case reader::sequence: case reader::dict: case reader::attributes:
+            if (m_kind != reader::attributes)
+              expect(size_t(PyObject_Length(value)) == m_parts.size());
+            for (size_t i = 0; i < m_parts.size(); ++i)
+              m_parts[i].pack(part_of(value, i).ptr(), packed, streams);
+        }
+      }
+  };
+
+  // Repeats a call that Python has checked, with other values of the same types and dtypes.
+  class plan : boost::noncopyable
+  {
+    private:
+      py::object m_launcher_py;
+      const launcher &m_launcher;
+      step m_arguments;
+
+    public:
+      plan(py::object launcher_py, py::object arguments)
+        : m_launcher_py(launcher_py), m_launcher(py::extract<launcher &>(launcher_py)),
+        m_arguments(arguments)
+      { }
+
+      // Launches and returns true. Or launches nothing, and leaves it to Python to see why not.
+      bool repeat(PyObject *args, const py::tuple &options_py) const
+      {
+        bool is_launched = false;
+        try
+        {
+          const launch_options options(options_py);
+          if (options.shared > m_launcher.m_shared_allowed || !m_launcher.is_in_current_context())
+            return false;
+          std::vector<char> packed(m_arguments.size());
+          array_streams streams;
+          m_arguments.pack(args, packed.data(), streams);
+          const CUstream stream = m_launcher.start(options, packed.data(), streams);
+          is_launched = true;
+          launcher::finish(options, stream, streams);
+        }
+        catch (const mismatch &) { }
+        catch (const std::exception &)
+        {
+          if (is_launched)
+            throw;
+        }
+        catch (const py::error_already_set &)
+        {
+          if (!PyErr_ExceptionMatches(PyExc_Exception))
+            throw;
+          PyErr_Clear();
+        }
+        return is_launched;
+      }
+  };
+
+  // }}}
+
+  // `streams_py` are those of the arrays. Returns the stream that was used.
+  uintptr_t launch(const launcher &self, const py::tuple &options_py, py::object packed,
+      const py::list &streams_py)
+  {
+    const launch_options options(options_py);
+    array_streams streams;
+    for (Py_ssize_t i = 0; i < py::len(streams_py); ++i)
+      streams.add(stream_from_python(py::object(streams_py[i]).ptr()));
+    const CUstream stream =
+      self.start(options, py::expect_non_null(PyBytes_AsString(packed.ptr())), streams);
+    launcher::finish(options, stream, streams);
+    return reinterpret_cast<uintptr_t>(stream);
+  }
+
+  void synchronize(uintptr_t stream)
+  { CUDAPP_CALL_GUARDED_THREADED(cuStreamSynchronize, (reinterpret_cast<CUstream>(stream))); }
+
+#endif
+}
+
+void pycuda_expose_calls()
+{
+  const py::object calls(py::handle<>(PyModule_New("pycuda._driver._calls")));
+  py::scope().attr("_calls") = calls;
+  const py::scope within(calls);
+
+  py::def("active_context", active_context);
+  py::def("set_active_context", set_active_context);
+#if CUDAPP_CUDA_VERSION >= 10000
+  py::def("active_device", active_device);
+  py::def("primary_context_is_active", primary_context_is_active);
+  py::def("device_of", device_of);
+  py::def("read_exchange", read_exchange);
+  py::def("read_capsule", read_capsule);
+  py::def("keep", kept_object::keep);
+  py::def("synchronize", synchronize);
+
+  py::class_<launcher, boost::noncopyable>("Launcher",
+      py::init<py::object, boost::shared_ptr<context>, py::tuple>())
+    .def("launch", launch)
+    .def("max_blocks", &launcher::max_blocks)
+    .add_property("has_clusters", &launcher::has_clusters)
+    .add_property("required_cluster", &launcher::required_cluster)
+    .def_readwrite("shared_allowed", &launcher::m_shared_allowed);
+  py::class_<plan, boost::noncopyable>("Plan", py::init<py::object, py::object>())
+    .def("repeat", &plan::repeat);
+#endif
+}
+
+// vim: foldmethod=marker
