@@ -111,6 +111,7 @@ def main(contender: str, task: str, salt_text: str, in_turn: str = "") -> None:
         "hot loop": lambda: linked_speed(library),
         "1000 modules": lambda: churn(library, salt),
         "sweep one more": lambda: sweeps.one_more(library, salt),
+        "sweep launches": lambda: sweeps.launches(library),
         "sweep lookup": lambda: sweeps.lookup(library)}
     if task in special:
         result = special[task]()

@@ -46,6 +46,7 @@ GROUPS = [
     Group(3, {**{f"sweep cold products {way}": _every(1, *FORK, *PEERS) for way in _WAYS},
               **{f"sweep warm products {way}": _every(1, *FORK, "CuPy") for way in _WAYS},
               **{f"sweep cold 640 {way}": _every(4, NVRTC) for way in _WAYS},
+              "sweep cold products checked": _every(1, *FORK), "sweep launches": _every(4, *FORK),
               "sweep one more": _every(4, *FORK), "sweep lookup": _every(4, NVRTC)}),
     # NVRTC parses on one thread at a time, so a peer's pool would parse CUB 16 times in a row.
     Group(2, {"sweep cold sums batch": _every(1, NVRTC, *PEERS),

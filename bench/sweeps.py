@@ -1,7 +1,8 @@
 """Many instances of one template kernel: as one batch, and on a pool of threads.
 
 For PyCUDA, a batch is ``name_expressions`` and a pool is ``get_functions``. A peer's batch has
-``--split-compile``, and its pool has one share of the names for each core.
+``--split-compile``, and its pool has one share of the names for each core. The way "checked" is
+``get_kernels``.
 """
 from __future__ import annotations
 
@@ -109,6 +110,9 @@ def all_instances(library: Any, task: str, salt: int) -> float:
     start = time.perf_counter()
     if way == "pool":
         kernels = _pool(library, sweep.source, names)
+    elif way == "checked":
+        checked = library.compiler.SourceModule(sweep.source).get_kernels(names)
+        kernels = {name: kernel.function for name, kernel in zip(names, checked, strict=True)}
     else:
         kernels = library.instances(sweep.source, names, True)
     elapsed = (time.perf_counter() - start)*1e3
@@ -132,6 +136,28 @@ def one_more(library: Any, salt: int) -> dict[str, float]:
         work = sweep.instances["k<float, 16, 4, 0>"]()
         workloads.check(work, library.launch(kernel, work) - shift)
     return {unit: statistics.median(values) for unit, values in times.items()}
+
+
+def launches(library: Any) -> dict[str, float]:
+    """Time launches of instances on demand, with and without ``__constant__`` data."""
+    module = library.compiler.SourceModule("""
+        __constant__ int scale = 3, bias = 4;
+        template <int N> __global__ void k(int *x) { *x = N < 2 ? N : N*scale + bias; }""",
+        name_expressions=["k<0>"])
+    kernels = {"announced us": (module.get_kernel("k<0>"), 0),
+               "plain us": (module.get_kernel("k<1>"), 1),
+               "constant us": (module.get_kernel("k<2>"), 10)}
+    x, count = library.driver.mem_alloc(4), 500
+    times: dict[str, list[float]] = {unit: [] for unit in kernels}
+    for unit, (kernel, expected) in [*kernels.items()]*30:
+        start = time.perf_counter()
+        for _ in range(count):
+            kernel(x, grid=1, block=1)
+        library.context.synchronize()
+        times[unit].append((time.perf_counter() - start)*1e6/count)
+        assert library.driver.from_device(x, 1, np.int32)[0] == expected
+    found = {unit: statistics.median(values) for unit, values in times.items()}
+    return found | {"more us": found["constant us"] - found["announced us"]}
 
 
 def lookup(library: Any) -> dict[str, float]:

@@ -68,13 +68,18 @@ TARGETS = [
     *_sweep("cold products", [NVCC], PEERS, within=1.3),
     *_sweep("cold sums", [NVRTC], PEERS, faster=1.5),
     *_sweep("warm products", FORK, ["CuPy"], faster=2),
+    *(Target(("sweep cold products checked", fork, "ms"),
+             [("sweep cold products pool", fork, "ms")], within=1.25) for fork in FORK),
+    *(Target(("sweep launches", fork, "plain us"), [("sweep launches", fork, "announced us")],
+             within=1.05) for fork in FORK),
     *(Target(("sweep one more", fork, "announced ms"), [("sweep one more", fork, "alone ms")],
              within=1.3) for fork in FORK),
     *(Target((f"sweep cold 640 {way}", NVRTC, unit), [(f"sweep cold products {way}", NVRTC, unit)],
              within=11) for way in ("batch", "pool") for unit in ("ms", "MiB"))]
 
 #: Figures that have a bound of their own.
-_AT_MOST = {("sweep lookup", NVRTC, "ms"): 1}
+_AT_MOST = {("sweep lookup", NVRTC, "ms"): 1,
+            **{("sweep launches", fork, "more us"): 6 for fork in FORK}}
 
 
 def _ratio(samples: Samples, above: Figure, below: Figure) -> float | None:

@@ -42,6 +42,8 @@
     :param backend: ``"nvcc"`` or ``"nvrtc"``. The default is ``PYCUDA_BACKEND``, else nvcc, or
         NVRTC where there is no nvcc that can compile.
 
+    A module and its :class:`Kernel`\ s can be pickled. See :ref:`many-workers`.
+
     A call takes up to 10,000 each of inputs, headers and name expressions. A source may have
     256 MiB, a compiled input 2 GiB, and a name expression 16,384 characters.
 
@@ -70,6 +72,10 @@
         Return a :class:`Kernel`, whose calls are checked against its signature. It takes the names
         of :meth:`get_function`, and also the bare name of a template or of overloads, or a template
         with only its leading arguments. See :ref:`checked-calls`.
+
+    .. method:: get_kernels(names, *, return_exceptions=False)
+
+        Return a list with :meth:`get_kernel` of each name, in the way of :meth:`get_functions`.
 
     .. method:: get_global(name)
 

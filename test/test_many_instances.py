@@ -1,6 +1,7 @@
 """Many instances of a kernel on a GPU: compiled in parallel."""
 from __future__ import annotations
 
+import numpy as np
 import pytest
 
 from pycuda.compiler import SourceModule
@@ -28,6 +29,18 @@ def test_get_functions(gpu, first_value, settings):
     assert list(map(first_value, found)) == [-1, 4, 9, 9, 16, 9]
     with pytest.raises(TypeError, match="list"):
         module.get_functions("plain")
+
+
+def test_get_kernels(gpu):
+    names = ["square<3>", "square<13>", "plain", "square<4, int>"]
+    module, x = SourceModule(SQUARE), np.zeros(1, np.int32)
+    with pytest.raises(gpu.LogicError, match="unlucky"):
+        module.get_kernels(names[:2])
+    found = module.get_kernels(names, return_exceptions=True)
+    assert "unlucky" in str(found.pop(1))
+    for kernel, expected in zip(found, [9, -1, 16], strict=True):
+        kernel(gpu.InOut(x), grid=1, block=1)
+        assert x[0] == expected
 
 
 def test_instances_from_any_source(gpu, first_value):

@@ -4,6 +4,8 @@ from __future__ import annotations
 import contextlib
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from pycuda._jit.base.arch import Gpu
+
 
 if TYPE_CHECKING:
     from collections.abc import Generator
@@ -39,3 +41,9 @@ class Connection(NamedTuple):
             self.driver.Context.pop()
             if before and before != native.active_context():  # another library had replaced ours
                 native.set_active_context(before)
+
+
+def current_gpu(driver: Driver) -> Gpu:
+    """Return the GPU of the current context, or raise the driver's error."""
+    major, minor = driver.Context.get_device().compute_capability()
+    return Gpu(10*major + minor, divmod(driver.get_driver_version() // 10, 100))

@@ -29,6 +29,10 @@ class Settings(NamedTuple):
     def read(cls) -> Settings:
         return cls(os.environ.copy(), tuple(sys.path))
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """The environment may hold secrets, and is that of one process. So it is never pickled."""
+        return Settings.read, ()
+
     @property
     def arch(self) -> str | None:
         return self.environment.get("PYCUDA_ARCH") or None

@@ -65,7 +65,7 @@ def ambient_options(settings: Settings) -> Options:
 
 def _of_the_program(folders: Iterable[str]) -> list[str]:
     return [folder for folder in dict.fromkeys(folders)
-            if os.path.isabs(folder) and os.path.isdir(folder) and not _is_system(folder)]
+            if os.path.isabs(folder) and os.path.isdir(folder) and not is_system(folder)]
 
 
 def _search_folders(request: Request) -> list[str]:
@@ -85,7 +85,7 @@ def can_read_files(request: Request) -> bool:
     return bool(_own_folders(request) or _of_the_program(named))
 
 
-def _is_system(folder: str) -> bool:
+def is_system(folder: str) -> bool:
     """Whether the headers in *folder* come with a toolkit, the operating system or PyCUDA."""
     path = os.path.realpath(folder)
     if (path + os.sep).startswith((*_SYSTEM_FOLDERS, os.path.realpath(INCLUDE_DIR) + os.sep)):
@@ -165,9 +165,9 @@ def _present(folder: str, subfolders: Iterable[str], names: Mapping[str, Sequenc
 def describe(request: Request, paths: Iterable[str]) -> dict[str, Any]:
     """Return, as JSON, what :func:`difference` needs to know of a build that read the *paths*."""
     own, searched = _own_folders(request), _search_folders(request)
-    folders = [folder for folder in [*own, *searched] if not _is_system(folder)]
+    folders = [folder for folder in [*own, *searched] if not is_system(folder)]
     paths = list(paths)
-    system = {folder for folder in set(map(os.path.dirname, paths)) if _is_system(folder)}
+    system = {folder for folder in set(map(os.path.dirname, paths)) if is_system(folder)}
     programs = [path for path in paths if os.path.dirname(path) not in system]
     texts = _texts_of_the_program(request, programs)
     exact = any(re.search(_EMBED, text) for text in texts)

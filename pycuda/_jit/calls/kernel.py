@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from pycuda._jit.calls import arrays, kernel_names, overloads, plans
 from pycuda._jit.calls.binding import Binder
 from pycuda._jit.calls.launch import CONTEXT_ADVICE, Options, stream_handle
+from pycuda._jit.module.copies import ModuleCopy, to_pickle
 
 
 if TYPE_CHECKING:
@@ -26,14 +27,25 @@ class Kernel:
     """One kernel, or a template or overloads among which each call chooses. Threads may share it.
 
     *target* is the one kernel. With a *family* as well, it is what the name means without a call.
+    *name* is what it was asked for by, unless :meth:`resolve` gave it.
     """
 
     def __init__(self, binder: Binder, target: BoundKernel | None,
-                 family: ResolvedName | None = None) -> None:
-        self._binder, self._target, self._family = binder, target, family
+                 family: ResolvedName | None = None, name: str = "") -> None:
+        self._binder, self._target, self._family, self._name = binder, target, family, name
         self._chosen: dict[tuple[Argument, ...], BoundKernel] = {}
         #: Each launches if the types and dtypes are those of an earlier call. The latest is first.
         self._repeats: tuple[Repeat, ...] = ()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        module = self._binder.module
+        name = self._name or module.name_of(self.function._symbol())
+        return _UnloadedKernel, (to_pickle(module), name, not self._name)
+
+    def __copy__(self, memo: object = None) -> Kernel:
+        return self
+
+    __deepcopy__ = __copy__
 
     def __repr__(self) -> str:
         return f"<Kernel {self._family.family if self._family else self._one().signature}>"
@@ -120,6 +132,32 @@ class Kernel:
                 self._check_and_launch(args, options)
 
 
+class _UnloadedKernel(Kernel):
+    """A kernel that was unpickled. Its first use loads the *module*, and makes it a plain one."""
+
+    def __init__(self, module: ModuleCopy, name: str, is_resolved: bool) -> None:
+        self._copy = module, name, is_resolved
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _UnloadedKernel, (to_pickle(self._copy[0]), *self._copy[1:])
+
+    def __repr__(self) -> str:
+        return f"<Kernel {self._copy[1]}>"
+
+    def __getattr__(self, attribute: str) -> Any:
+        if attribute in ("_binder", "_target", "_family", "_repeats"):
+            module, name, is_resolved = self._copy
+            loaded = module.load()
+            if is_resolved:
+                binder = Binder(loaded)
+                kernel = Kernel(binder, binder.bind(loaded.find(name, "kernel"), name))
+            else:
+                kernel = Kernels(loaded).get_kernel(name)
+            vars(self).update(vars(kernel))
+            self.__class__ = Kernel  # type: ignore[assignment]
+        return object.__getattribute__(self, attribute)
+
+
 class Kernels:
     """The checked kernels of one *module*, by the names that they were asked for."""
 
@@ -137,5 +175,10 @@ class Kernels:
                 name, binder.module.index, binder.module.artifact.names or [], binder.program)
             target = binder.bind_name(resolved) if resolved.kernel else None
             family = resolved if resolved.family else None
-            self._found.setdefault(name, Kernel(binder, target, family))
+            self._found.setdefault(name, Kernel(binder, target, family, name))
         return self._found[name]
+
+    def prefetch(self, names: Sequence[str]) -> dict[str, Exception]:
+        """Compile in parallel what :meth:`get_kernel` will need. Return the names that fail."""
+        self._binder.module.prefetch([name for name in names if "<" in name], "kernel")
+        return {}

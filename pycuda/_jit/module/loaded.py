@@ -1,6 +1,7 @@
 """A loaded module: its image, and the instances that were compiled for it on demand."""
 from __future__ import annotations
 
+import os
 import re
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
     from pycuda._jit.build.request import Request
     from pycuda._jit.cxx.catalog import Named
     from pycuda._jit.module.lookup import Match
-    from pycuda._jit.queries.kinds import Result
+    from pycuda._jit.queries.kinds import Query, Result
 
 
 class Location(NamedTuple):
@@ -39,15 +40,17 @@ class Location(NamedTuple):
 class LoadedModule:
     """Loads the *artifact*. *request*, if it has a source, is what instances are compiled from.
 
+    *known* has the results of earlier queries, and gets those of later ones.
     The context of the *connection* has to be current. Afterwards, any thread may look names up.
     """
 
     def __init__(self, connection: Connection, gpu: Gpu | None, artifact: Artifact,
-                 request: Request | None) -> None:
+                 request: Request | None, known: dict[Query, Artifact] | None = None) -> None:
+        self.token = os.urandom(16)  # which its pickled copies know each other by
         self.connection, self.gpu, self.artifact = connection, gpu, artifact
         self.program = None
         if request and request.sources:
-            self.program = Program(request, artifact, connection)
+            self.program = Program(request, artifact, connection, {} if known is None else known)
         self.index = Index(artifact.names, artifact.symbols, has_source=self.program is not None)
         image = artifact.image
         if self.program and self.index.repeated_symbols:  # instances may need each of the variables
@@ -71,6 +74,12 @@ class LoadedModule:
         found = self._found[name, kind]
         self.check_unique(found.symbol)
         return found
+
+    def name_of(self, symbol: str) -> str:
+        """Return a name for a kernel that was found, by which another build finds it too."""
+        name = next(name for (name, kind), found in list(self._found.items())
+                    if kind == "kernel" and found.symbol == symbol)
+        return demangle.readable(symbol) if name == symbol else name
 
     def prefetch(self, wanted: Iterable[str], kind: SymbolKind) -> dict[str, Exception]:
         """Look all names up, compiling what is missing in parallel. Return those that fail."""

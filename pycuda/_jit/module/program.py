@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from pycuda._errors import CompileError
 from pycuda._jit.build import image
+from pycuda._jit.build.artifact import Artifact
 from pycuda._jit.bundles import active
 from pycuda._jit.cxx import lexer
 from pycuda._jit.queries import sharing
@@ -17,7 +18,6 @@ if TYPE_CHECKING:
     from collections.abc import Sequence
 
     from pycuda._jit.base.driver import Connection
-    from pycuda._jit.build.artifact import Artifact
     from pycuda._jit.build.request import Request
     from pycuda._jit.cxx.probes import Argument
     from pycuda._jit.queries.kinds import Query, Result
@@ -53,10 +53,18 @@ class Program(NamedTuple):
     request: Request
     artifact: Artifact
     connection: Connection | None = None
+    known: dict[Query, Artifact] | None = None  # keeps the results, which a pickle takes along
 
     def run(self, queries: Sequence[Query]) -> list[Result]:
         """Return the result of each query, or the error in its place."""
-        return active.run(self.request, queries, self.artifact, self.connection)
+        known = {} if self.known is None else self.known
+        missing = [query for query in queries if query not in known]
+        found: dict[Query, Result] = {}
+        if missing:
+            results = active.run(self.request, missing, self.artifact, self.connection)
+            found = dict(zip(missing, results, strict=True))
+        known |= {query: each for query, each in found.items() if isinstance(each, Artifact)}
+        return [found.get(query) or known[query] for query in queries]
 
     def result(self, query: Query) -> Artifact:
         """Return the result of one query, or raise its error."""
