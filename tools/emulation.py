@@ -1,16 +1,19 @@
-"""Sets up a Python of another platform, with NVIDIA's wheels for it, and runs the tests in it.
+"""Runs tests on the wheels for Windows and ARM, under Wine and QEMU.
 
-The fork is used from ``build/source``, without its C++ extension.
+Each run builds the wheel, and installs it into a new environment with the extra cuda13 and nvcc.
 """
 from __future__ import annotations
 
 import os
+import runpy
+import shlex
 import shutil
 import subprocess
 import sys
 from typing import TYPE_CHECKING
 
-from tools import ToolError, environment, upstream_setup
+from tools import ROOT, ToolError, environment, targets, upstream_setup, wheels
+from tools.targets import ARM, WINDOWS, Target, run
 
 
 if TYPE_CHECKING:
@@ -19,87 +22,60 @@ if TYPE_CHECKING:
 
 PYTHON_VERSION = "3.12"
 
-_REQUIREMENTS = ("mako", "numpy", "platformdirs", "pydemumble", "pyelftools", "pytools",
-                 "pytest>=8.2", "pytest-timeout",
-                 "pytest-xdist", "cuda-toolkit[nvcc,nvvm]")
+_REQUIREMENTS = ("pytest>=8.2", "pytest-timeout", "pytest-xdist", "cuda-toolkit[nvcc,nvvm]")
+
+# What differs on Windows: the extension, paths and encodings, locks and times of files, child
+# processes, NVIDIA's libraries and their layout, COFF objects, and the mangling of names.
+_WINDOWS_TESTS = (
+    "test_extension.py", "test_cli.py", "test_paths.py", "test_compile_link.py",
+    "test_compile_cache.py", "test_curand_library.py", "test_tool_choice.py", "jit/base",
+    "jit/binary/test_coff.py", "jit/bundles/test_released_bundle.py", "jit/cache", "jit/cxx",
+    "jit/compilers/test_nvcc.py", "jit/compilers/test_nvrtc_child.py", "jit/linkers", "jit/module",
+    "jit/toolkit")
+
+# What differs on ARM: the extension, the toolkit's layout, the calls into its libraries, host
+# objects, and code for Jetson boards. The last needs the newest nvcc, which only this run has.
+_ARM_TESTS = (
+    "test_extension.py", "test_tool_choice.py", "test_newer_than_driver.py", "jit/toolkit",
+    "jit/linkers/test_linkers.py::test_nested_launch",
+    "jit/linkers/test_linkers.py::test_jetson_needs_ptx",
+    "test_compile_link.py::test_every_kind_of_input[nvrtc-o]",
+    "jit/binary/test_versions.py::test_concatenated_entries[flags1]")
 
 
-def check_call(*command: object, variables: Mapping[str, str] | None = None) -> None:
-    """Run a step of the setup, and show its output only if it fails."""
-    done = subprocess.run([str(word) for word in command], env=variables, check=False,
-                          stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
-                          stderr=subprocess.STDOUT, text=True, errors="replace")
-    if done.returncode:
-        raise ToolError(f"{' '.join(done.args)} failed:\n{done.stdout}")
-
-
-def require_programs(programs: Sequence[str], packages: Sequence[str]) -> None:
-    """Install Debian's *packages* if one of the *programs* is missing. That takes root."""
-    if all(shutil.which(program) for program in programs):
+def _require(program: str, *packages: str) -> None:
+    """Install Debian's *packages* if the *program* is missing. That takes root."""
+    if shutil.which(program):
         return
-    if sys.platform != "linux" or os.geteuid() != 0 or not shutil.which("apt-get"):
-        raise ToolError(f"this needs Linux with {', '.join(programs)}. On Debian and Ubuntu, run: "
+    if not shutil.which("apt-get") or os.geteuid() != 0:
+        raise ToolError(f"this needs Linux with {program}. On Debian and Ubuntu, run: "
                         f"sudo apt-get install {' '.join(packages)}")
     print(f"Installing {', '.join(packages)} ...", flush=True)
-    check_call("apt-get", "update")
-    check_call("apt-get", "install", "--yes", "--no-install-recommends", *packages,
-               variables={**os.environ, "DEBIAN_FRONTEND": "noninteractive"})
+    run("apt-get", "update")
+    run("apt-get", "install", "--yes", "--no-install-recommends", *packages,
+        DEBIAN_FRONTEND="noninteractive")
 
 
-def is_set_up(folder: Path, recipe: object) -> bool:
-    """Whether :func:`mark_set_up` was called for *folder* with this *recipe*."""
-    stamp = folder / "recipe"
-    return stamp.exists() and stamp.read_text() == repr(recipe)
+def _install(target: Target, site_packages: Path, *requirements: str) -> None:
+    """Make *site_packages* hold today's wheel and what its tests need, and nothing else."""
+    wheel = wheels.build(target, PYTHON_VERSION)
+    shutil.rmtree(site_packages, ignore_errors=True)
+    target.install_wheels(site_packages, PYTHON_VERSION,
+                          [f"{wheel}[cuda13]", *_REQUIREMENTS, *requirements])
 
 
-def mark_set_up(folder: Path, recipe: object) -> None:
-    (folder / "recipe").write_text(repr(recipe))
-
-
-def start_over(folder: Path) -> None:
-    """Make *folder* an empty folder."""
-    print(f"Setting up {folder} ...", flush=True)
-    if folder.exists():
-        shutil.rmtree(folder)
-    folder.mkdir(parents=True)
-
-
-def create_python(prefix: Path, platform: str, packages: Sequence[str] = ()) -> None:
-    """Install conda-forge's Python for the conda *platform*, and further *packages*."""
-    if not shutil.which("micromamba"):
-        raise ToolError("this needs micromamba on the PATH, to fetch a Python for " + platform)
-    # Copies, because the setup edits files, and links would carry that into the package cache.
-    check_call("micromamba", "create", "--yes", "--always-copy", "--prefix", prefix,
-               "--platform", platform, "--override-channels", "--channel", "conda-forge",
-               f"python={PYTHON_VERSION}", *packages)
-
-
-def requirements() -> list[str]:
-    """Return what the tests need from PyPI on every platform, with the newest CUDA 13."""
-    return [*_REQUIREMENTS, environment.EXTRAS["cuda13"]]
-
-
-def install_wheels(site_packages: Path, platforms: Sequence[str], names: Sequence[str]) -> None:
-    """Install wheels with one of the tags *platforms*. pip reads markers as for this machine."""
-    check_call(sys.executable, "-m", "pip", "install", "--no-compile", "--only-binary=:all:",
-               "--target", site_packages, "--python-version", PYTHON_VERSION,
-               *(f"--platform={platform}" for platform in platforms), *names)
-
-
-def clean_variables() -> dict[str, str]:
-    """Return the environment without what points to this machine's CUDA or Python."""
-    return {name: value for name, value in os.environ.items()
-            if not name.startswith(("CUDA_", "NVCC_", "PYCUDA_", "PYTHON", "LD_"))}
-
-
-def run_tests(python: Sequence[str], variables: Mapping[str, str], arguments: Sequence[str]
-              ) -> int:
-    """Run pytest in ``build/source`` with the command *python*, and return its exit status."""
-    command = [*python, "-m", "pytest", "--quiet", "-rfEs", "--timeout=900",
-               "-p", "no:cacheprovider", "-o", "testpaths=test", "--ignore=test/undistributed",
-               *(f"--ignore=test/{name}" for name in environment.UPSTREAM_TESTS), *arguments]
+def _pytest(python: Sequence[object], variables: Mapping[str, str], selection: Sequence[str],
+            arguments: Sequence[str]) -> int:
+    """Run the *selection*, unless the *arguments* name tests. Return pytest's exit status."""
+    tests = upstream_setup.assemble() / "test"
+    if any(argument.startswith("test/") for argument in arguments):
+        selection = ()
+    command = [*map(str, python), "-m", "pytest", "--quiet", "-rfE", "--timeout=900",
+               "-p", "no:cacheprovider", "--ignore=undistributed",
+               *(f"--ignore={name}" for name in environment.UPSTREAM_TESTS), *selection,
+               *(argument.removeprefix("test/") or "." for argument in arguments)]
     # Python under Wine cannot start if its output is a file, so it always gets a pipe.
-    with subprocess.Popen(command, cwd=upstream_setup.assemble(), env=variables,
+    with subprocess.Popen(command, cwd=tests, env={**targets.clean_variables(), **variables},
                           stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
                           stderr=subprocess.STDOUT) as child:
         assert child.stdout
@@ -107,3 +83,64 @@ def run_tests(python: Sequence[str], variables: Mapping[str, str], arguments: Se
             sys.stdout.buffer.write(chunk)
             sys.stdout.flush()
     return child.returncode
+
+
+def _windows_path(path: Path) -> str:
+    return "Z:" + str(path).replace("/", "\\")
+
+
+def test_windows(arguments: Sequence[str]) -> int:
+    """Microsoft's ``cl.exe`` is missing, as on most users' machines, so nvcc cannot compile."""
+    _require("wine", "wine", "wine64")
+    python = WINDOWS.python(PYTHON_VERSION)
+    site_packages = python / "Lib" / "site-packages"
+    _install(WINDOWS, site_packages, "colorama", "pydemumble")
+    # conda puts pip there, and Windows cannot tell that folder from "Lib".
+    shutil.rmtree(python / "lib", ignore_errors=True)
+    # Wine 8 ends a process that uses either of these, and Python can do without them.
+    (python / "DLLs" / "_wmi.pyd").unlink(missing_ok=True)
+    (site_packages / "sitecustomize.py").write_text("import _winapi; del _winapi.CopyFile2\n")
+
+    driver = targets.FOLDER / "nvcuda.dll"
+    stand_in = runpy.run_path(str(ROOT / "test" / "stand_in_driver" / "__init__.py"))
+    stand_in["build"](driver, *site_packages.glob("pycuda/_driver.*"), WINDOWS.program("gcc"))
+
+    variables = {
+        "LC_ALL": "C.UTF-8",  # for file names; Windows programs then get the code page 1252
+        "STAND_IN_DRIVER": _windows_path(driver),
+        "WINEDEBUG": "-all",
+        # No prompt to install .NET or a browser, and Microsoft's C library in place of Wine's.
+        "WINEDLLOVERRIDES": "mscoree=;mshtml=;winedbg.exe=;ucrtbase=n,b",
+        "WINEPATH": ";".join(map(_windows_path, [python, python / "Library" / "bin"])),
+        "WINEPREFIX": str(targets.FOLDER / "wine")}
+    run("wine", "winecfg", "-v", "win10", **variables)
+    return _pytest(["wine", python / "python.exe"], variables, _WINDOWS_TESTS, arguments)
+
+
+def _write_qemu_script(script: Path, program: Path) -> None:
+    """Let *script* start *program*, since the kernel cannot start an ARM program by itself."""
+    system = ARM.program("gcc").parents[1] / ARM.triple
+    command = [shutil.which("qemu-aarch64"), "-L", system / "sysroot", "-E",
+               f"LD_LIBRARY_PATH={system / 'lib'}", "-0", script, program]
+    script.write_text(f'#!/bin/sh\nexec {shlex.join(map(str, command))} "$@"\n', encoding="utf-8")
+    script.chmod(0o755)
+
+
+def test_arm(arguments: Sequence[str]) -> int:
+    """nvcc's host compiler is the one that built the wheel."""
+    _require("qemu-aarch64", "qemu-user")
+    python = ARM.python(PYTHON_VERSION)
+    site_packages = python / "lib" / f"python{PYTHON_VERSION}" / "site-packages"
+    _install(ARM, site_packages)
+    _write_qemu_script(python / "bin" / "python-qemu", python / "bin" / "python")
+
+    toolkit = site_packages / "nvidia" / "cu13"
+    for path in [*toolkit.glob("bin/*"), *toolkit.glob("nvvm/bin/*")]:
+        if path.is_file() and path.read_bytes().startswith(b"\x7fELF"):
+            _write_qemu_script(path, path.rename(path.with_name(f".{path.name}")))
+    (site_packages / "host").mkdir()
+    for name in ("cc", "gcc", "g++", "ar"):
+        (site_packages / "host" / name).symlink_to(ARM.program(name))
+
+    search_path = f"{site_packages / 'host'}:{toolkit / 'bin'}:{os.defpath}"
+    return _pytest([python / "bin" / "python-qemu"], {"PATH": search_path}, _ARM_TESTS, arguments)

@@ -74,7 +74,7 @@ class BuildExtensions(build_ext):
             return str(kept)
 
         OBJECTS.mkdir(parents=True, exist_ok=True)
-        largest_first = sorted(ext.sources, key=os.path.getsize, reverse=True)
+        largest_first = sorted(_sources(ext), key=os.path.getsize, reverse=True)
         with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
             objects = list(pool.map(build_object, largest_first))
 
@@ -116,6 +116,16 @@ class BuildExtensions(build_ext):
             self.compiler.compile([str(source)], output_dir=self.build_temp), library,
             extra_postargs=["-Wl,-soname,libcuda.so.1"])
         return library
+
+
+def _sources(ext: Any) -> list[str]:
+    """Return the sources. Upstream picks Boost's threads for this machine, not for the target."""
+    posix = [source for source in ext.sources if Path(source).parent.name == "pthread"]
+    if not posix or not sysconfig.get_platform().startswith("win"):
+        return list(ext.sources)
+    threads = Path(posix[0]).parents[1]
+    return [*(source for source in ext.sources if source not in posix),
+            *map(str, [*sorted(threads.glob("win32/*.cpp")), threads / "tss_null.cpp"])]
 
 
 def _folders(sources: Iterable[str], name: str) -> set[Path]:

@@ -1,145 +1,147 @@
-"""Builds manylinux wheels in ``dist/``, and checks each before it goes there."""
+"""Builds wheels in ``dist/``, on Linux for x86-64, and checks each before it goes there."""
 from __future__ import annotations
 
 import argparse
-import os
 import platform
+import re
+import shlex
 import shutil
-import subprocess
 import sys
 import tempfile
 import zipfile
 from pathlib import Path
 
-from tools import ROOT, ToolError, manylinux, release, tree
+from tools import ROOT, ToolError, release, targets
+from tools.targets import WINDOWS, X86_64, Target, run
 
 
 DIST = ROOT / "dist"
 MAX_SIZE = 2_000_000
+#: A copy of the project, with a configuration and a ``build`` folder of its own.
+PROJECT = targets.FOLDER / "project"
 
-_PROJECT_FILES = ("setup.py", "pyproject.toml", "README.md", "LICENSE", "MANIFEST.in")
-_BUILD_REQUIREMENTS = ("setuptools>=75", "numpy>=2", "auditwheel>=6")
 _EXTENSIONS = {"_driver", "_pvt_struct"}
-#: Through these, the machine's own headers and libraries would get into the build.
-_SEARCH_PATHS = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH", "LD_RUN_PATH",
-                 "PYTHONPATH")
+#: What every Windows with Python and a driver has.
+_WINDOWS_LIBRARIES = re.compile(r"(?i)(kernel32|api-ms-win-crt-.*|python3\d+|nvcuda)\.dll")
 
 
-def _run(*command: object, **variables: str) -> str:
-    """Return the output of a program, or stop with it if the program fails."""
-    inherited = {name: value for name, value in os.environ.items() if name not in _SEARCH_PATHS}
-    words = [str(word) for word in command]
-    done = subprocess.run(words, env=inherited | variables, cwd=manylinux.FOLDER,
-                          capture_output=True, text=True, errors="replace", check=False)
-    if done.returncode:
-        raise ToolError(f"{' '.join(words)} failed:\n{done.stdout}{done.stderr}")
-    return done.stdout
+def _python_version(text: str) -> str:
+    if not re.fullmatch(r"3\.[1-9]\d", text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a version such as 3.12, from 3.10 on")
+    return text
 
 
-def _find_python(name: str) -> str:
-    """Return the interpreter that a path, a command or a version such as ``3.12`` names."""
-    found = shutil.which(name) or shutil.which(f"python{name}")
-    if not found:
-        raise ToolError(f"there is no Python {name!r}. Give a path, a command such as python3.12, "
-                        "or a version whose command is on the PATH.")
-    question = "import sys; print(sys.version_info >= (3, 10) and sys.executable)"
-    answer = subprocess.run([found, "-c", question], capture_output=True, text=True, check=False)
-    if not os.path.isfile(answer.stdout.strip()):
-        raise ToolError(f"{found} is not a working Python 3.10 or later.\n{answer.stderr}".strip())
-    return answer.stdout.strip()
+def oldest_driver_functions() -> set[str]:
+    names = re.findall(rb"\0(cu[A-Z]\w+)(?=\0)", targets.oldest_driver().read_bytes())
+    return {name.decode() for name in names}
 
 
-def _build_environment(python: str) -> Path:
-    """Return the interpreter of a kept environment, whose fixed versions let objects be reused."""
-    tag = _run(python, "-c", "import sysconfig; print(sysconfig.get_config_var('SOABI'))").strip()
-    folder = manylinux.FOLDER / tag
-    interpreter, stamp = folder / "bin" / "python", folder / "installed"
-    wanted = repr((os.path.realpath(python), _BUILD_REQUIREMENTS))
-    if not stamp.exists() or stamp.read_text() != wanted:
-        print(f"Installing the build tools for {tag} ...", flush=True)
-        _run(python, "-m", "venv", "--clear", folder)
-        _run(interpreter, "-m", "pip", "install", *_BUILD_REQUIREMENTS)
-        stamp.write_text(wanted)
-    return interpreter
+def _copy_project() -> None:
+    PROJECT.mkdir(parents=True, exist_ok=True)
+    for name in ("patches", "tools", "pycuda", "src", "test", "doc", "examples"):
+        shutil.rmtree(PROJECT / name, ignore_errors=True)
+        shutil.copytree(ROOT / name, PROJECT / name, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("setup.py", "pyproject.toml", "README.md", "LICENSE", "MANIFEST.in"):
+        shutil.copyfile(ROOT / name, PROJECT / name)
 
 
-def _copy_project() -> Path:
-    """Return a copy of the project with a configuration, and a ``build`` folder, of its own."""
-    project = manylinux.FOLDER / "project"
-    for name in ("patches", "tools", *tree.OUR_FOLDERS):
-        shutil.rmtree(project / name, ignore_errors=True)
-        shutil.copytree(ROOT / name, project / name, ignore=shutil.ignore_patterns("__pycache__"))
-    for name in _PROJECT_FILES:
-        shutil.copyfile(ROOT / name, project / name)
-    (project / "siteconf.py").write_text(manylinux.site_configuration(), encoding="utf-8")
-    return project
+def _configure(target: Target, version: str, python: Path, scratch: Path) -> dict[str, str]:
+    """Write ``siteconf.py``, and return the variables that make setuptools build for *target*."""
+    numpy = target.install_wheels(python / "wheels", version, ["numpy>=2"]) / "numpy"
+    flags = ["-std=gnu++17", "-O3", "-DNDEBUG", "-fwrapv", "-w", f"-I{numpy}/_core/include"]
+    link_flags = ["-s", *target.link_flags]
+    digits = version.replace(".", "")
+    if target is WINDOWS:
+        flags += [f"-I{python}/include", "-DMS_WIN64", "-DBOOST_USE_WINDOWS_H", "-Wa,-mbig-obj"]
+        link_flags.append(str(python / f"python{digits}.dll"))
+        suffix = f".cp{digits}-win_amd64.pyd"
+        # With only these to import, the link fails if the code needs a later driver.
+        (scratch / "nvcuda.def").write_text("\n".join(["EXPORTS", *oldest_driver_functions()]))
+        run(target.program("dlltool"), "--input-def", scratch / "nvcuda.def", "--dllname",
+            "nvcuda.dll", "--output-lib", scratch / "libcuda.a")
+    else:
+        flags.append(f"-I{python}/include/python{version}")
+        suffix = f".cpython-{digits}-{target.name}-linux-gnu.so"
+
+    settings = {"CUDA_INC_DIR": [str(folder) for folder in targets.cuda_include_dirs()],
+                "CUDADRV_LIB_DIR": [str(scratch)], "LDFLAGS": link_flags}
+    (PROJECT / "siteconf.py").write_text(
+        "".join(f"{name} = {value!a}\n" for name, value in settings.items()))
+    compiler = shlex.quote(str(target.program("g++")))
+    return {"CC": compiler, "CXX": compiler, "CFLAGS": shlex.join(flags),
+            "CXXFLAGS": shlex.join(flags), "CPPFLAGS": "", "LDFLAGS": "",
+            "LDSHARED": f"{compiler} -shared", "LDCXXSHARED": f"{compiler} -shared",
+            "SETUPTOOLS_EXT_SUFFIX": suffix, "PYCUDA_UPSTREAM_SDIST": str(release.tarball()),
+            "_PYTHON_HOST_PLATFORM": "win-amd64" if target is WINDOWS else f"linux-{target.name}"}
 
 
-def driver_functions(library: Path, *, defined: bool) -> set[str]:
-    """Return the names from the driver API that a shared library defines, or else needs."""
-    listing = _run(manylinux.program("nm"), "--dynamic", "--format=just-symbols",
-                   "--defined-only" if defined else "--undefined-only", library)
-    return {name for name in listing.split() if name.startswith("cu")}
+def _check_extension(library: Path, target: Target) -> None:
+    headers = run(target.program("objdump"), "--private-headers", library)
+    for name in re.findall(r"DLL Name: (\S+)", headers):
+        if not _WINDOWS_LIBRARIES.fullmatch(name):
+            raise ToolError(f"{library.name} needs {name}, which Windows lacks.")
+    if re.search(r"^ +R(UN)?PATH ", headers, re.MULTILINE):
+        raise ToolError(f"{library.name} looks for libraries in a folder of this machine.")
+    if target is not WINDOWS:
+        needed = run(target.program("nm"), "--dynamic", "--undefined-only", library)
+        if missing := set(re.findall(r"\bcu[A-Z]\w+", needed)) - oldest_driver_functions():
+            raise ToolError(f"{library.name} needs {', '.join(sorted(missing))}, which a CUDA "
+                            f"{targets.OLDEST_CUDA} driver lacks.")
 
 
-def check(wheel: Path) -> None:
-    """Stop unless *wheel* is small, holds no foreign library, and suits the oldest driver."""
+def check(wheel: Path, target: Target) -> None:
+    """Stop unless *wheel* is small, holds no foreign library, and needs only the oldest driver."""
     if wheel.stat().st_size >= MAX_SIZE:
         raise ToolError(f"{wheel.name} has {wheel.stat().st_size} bytes, and must stay under "
                         f"{MAX_SIZE}.")
-    offered = driver_functions(manylinux.DRIVER_STUB, defined=True)
     with zipfile.ZipFile(wheel) as archive, tempfile.TemporaryDirectory() as scratch:
         for name in archive.namelist():
-            if not archive.read(name).startswith((b"\x7fELF", b"!<arch>")):
+            if not archive.read(name).startswith((b"\x7fELF", b"!<arch>", b"MZ")):
                 continue
             if Path(name).name.partition(".")[0] not in _EXTENSIONS:
                 raise ToolError(f"{wheel.name} holds {name}, which is not one of its extensions.")
-            library = Path(archive.extract(name, scratch))
-            if missing := driver_functions(library, defined=False) - offered:
-                raise ToolError(f"{name} needs {', '.join(sorted(missing))}, which a CUDA "
-                                f"{manylinux.OLDEST_CUDA} driver lacks.")
-            if "PATH)" in _run(manylinux.program("readelf"), "--dynamic", library):
-                raise ToolError(f"{name} looks for libraries in a folder of this machine.")
+            _check_extension(Path(archive.extract(name, scratch)), target)
 
 
-def _check_import(wheel: Path, interpreter: Path) -> None:
-    """Import the extensions with the oldest driver's stub, which binds all their symbols."""
-    with zipfile.ZipFile(wheel) as archive, tempfile.TemporaryDirectory() as scratch:
-        archive.extractall(scratch)
-        _run(interpreter, "-c", "import pycuda._driver, pycuda._pvt_struct",
-             PYTHONPATH=scratch, LD_PRELOAD=str(manylinux.DRIVER_STUB))
-
-
-def build(python: str, project: Path) -> Path:
-    """Build and check the wheel for one interpreter, and return its path in ``dist/``."""
-    interpreter = _build_environment(python)
-    print(f"Building for {python} ...", flush=True)
-    with tempfile.TemporaryDirectory() as plain, tempfile.TemporaryDirectory() as tagged:
-        _run(interpreter, "-m", "pip", "wheel", "--no-deps", "--no-build-isolation", "--wheel-dir",
-             plain, project, PYCUDA_UPSTREAM_SDIST=str(release.tarball()),
-             **manylinux.compiler_variables())
-        # This fails if the wheel needs a newer C or C++ library than the tag allows.
-        _run(interpreter, "-m", "auditwheel", "repair", "--plat", manylinux.PLATFORM, "--only-plat",
-             "--exclude", "libcuda.so.1", "--wheel-dir", tagged, *Path(plain).glob("*.whl"),
-             PATH=str(manylinux.FOLDER / "patchelf" / "bin"))
-        wheel, = Path(tagged).glob("*.whl")
-        check(wheel)
-        _check_import(wheel, interpreter)
+def build(target: Target, version: str) -> Path:
+    """Build and check the wheel for one platform and Python, and return its path in ``dist/``."""
+    if (sys.platform, platform.machine()) != ("linux", "x86_64"):
+        raise ToolError("these wheels are built on Linux for x86-64. Here, use 'pip wheel .'.")
+    python, tools = target.python(version), targets.build_python()
+    _copy_project()
+    with tempfile.TemporaryDirectory() as name:
+        scratch = Path(name)
+        variables = _configure(target, version, python, scratch)
+        print(f"Building for Python {version} on {target.name} ...", flush=True)
+        run(tools, "-m", "pip", "wheel", "--no-deps", "--no-build-isolation", "--wheel-dir",
+            scratch, PROJECT, **variables)
+        # So far, the wheel has the tags of the Python that ran setuptools.
+        tag = "cp" + version.replace(".", "")
+        run(tools, "-m", "wheel", "tags", "--remove", "--python-tag", tag, "--abi-tag", tag,
+            *scratch.glob("*.whl"))
+        wheel, = scratch.glob("*.whl")
+        if target is not WINDOWS:
+            # This fails if the wheel needs a newer C or C++ library than the tag allows.
+            run(tools, "-m", "auditwheel", "repair", "--plat", target.tag, "--only-plat",
+                "--exclude", "libcuda.so.1", "--wheel-dir", scratch / "repaired", wheel,
+                PATH=str(targets.conda_packages("patchelf", ["patchelf"]) / "bin"))
+            wheel, = scratch.glob("repaired/*.whl")
+        check(wheel, target)
+        if target is X86_64:  # The others are imported by tools/emulation.py.
+            shutil.unpack_archive(wheel, scratch, "zip")
+            run(python / "bin/python", "-c", "import pycuda._driver, pycuda._pvt_struct",
+                PYTHONPATH=f"{scratch}:{python}/wheels", LD_PRELOAD=str(targets.oldest_driver()))
         DIST.mkdir(exist_ok=True)
         return Path(shutil.move(wheel, DIST / wheel.name))
 
 
 def main(arguments: list[str]) -> None:
     parser = argparse.ArgumentParser(prog="python -m tools.dev wheels", description=__doc__)
-    parser.add_argument("pythons", nargs="*", default=[sys.executable], metavar="PYTHON",
-                        help="a path, a command or a version (default: the one that runs this)")
-    names = parser.parse_args(arguments).pythons
-    if (sys.platform, platform.machine()) != ("linux", "x86_64"):
-        raise ToolError("manylinux wheels are built on Linux for x86-64. Here, use 'pip wheel .'.")
-    pythons = [_find_python(name) for name in names]
-
-    manylinux.prepare()
-    project = _copy_project()
-    for python in pythons:
-        wheel = build(python, project)
+    parser.add_argument("--platform", choices=targets.TARGETS, default=X86_64.name)
+    parser.add_argument("versions", nargs="*", type=_python_version, metavar="VERSION",
+                        default=["{}.{}".format(*sys.version_info)],
+                        help="of Python, such as 3.12 (default: that of the one that runs this)")
+    args = parser.parse_args(arguments)
+    for version in args.versions:
+        wheel = build(targets.TARGETS[args.platform], version)
         print(f"{wheel.relative_to(ROOT)} ({wheel.stat().st_size / 1e6:.2f} MB)")
