@@ -4,6 +4,7 @@ from __future__ import annotations
 import os
 import shutil
 import sys
+import sysconfig
 from pathlib import Path
 
 from setuptools import setup
@@ -13,7 +14,7 @@ from setuptools.command.sdist import sdist
 
 sys.path.insert(0, str(Path(__file__).resolve().parent))
 
-from tools import ROOT, release, upstream_setup
+from tools import ROOT, ToolError, release, upstream_setup
 from tools.extension import BuildExtensions
 
 
@@ -38,6 +39,10 @@ class SourceDistribution(sdist):
 
 
 def main() -> None:
+    if sysconfig.get_config_var("Py_GIL_DISABLED"):
+        raise ToolError("PyCUDA does not support free-threaded Python, because its C++ extension "
+                        "relies on the GIL. Use the ordinary build of this version of Python.")
+
     source = upstream_setup.assemble()
     arguments = upstream_setup.arguments(source)
 

@@ -1,6 +1,34 @@
 """The extension loads, and hands the driver the right bytes. No GPU is involved."""
 from __future__ import annotations
 
+import pytest
+
+
+@pytest.mark.parametrize("cuda_path", ["", "uninstalled"])
+def test_import_needs_only_a_driver(run_with_stand_in, tmp_path, cuda_path):
+    assert run_with_stand_in("""
+        import pycuda.driver
+        print(pycuda.driver.get_driver_version())
+        """, PYTHONWARNINGS="error", CUDA_PATH=cuda_path and str(tmp_path / cuda_path)) == "13000\n"
+
+
+def test_info_names_the_device(run_with_stand_in):
+    assert "sm_90" in run_with_stand_in("""
+        import runpy, sys
+        sys.argv[1:] = ["info"]
+        runpy.run_module("pycuda.compiler", run_name="__main__")
+        """)
+
+
+def test_driver_error_becomes_an_exception(run_with_stand_in):
+    assert run_with_stand_in("""
+        import pycuda.driver
+        try:
+            pycuda.driver.Context.synchronize()
+        except pycuda.driver.LogicError as error:
+            print(error)
+        """) == "cuCtxSynchronize failed: refused by the stand-in driver\n"
+
 
 def test_memory_round_trip(run_with_stand_in):
     assert run_with_stand_in("""

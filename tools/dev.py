@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 import tools.wheels
-from tools import BUILD, ROOT, ToolError, arm, environment, windows, worktree
+from tools import BUILD, ROOT, ToolError, emulation, environment, worktree
 from tools.upstream_setup import SOURCE
 
 
@@ -52,17 +52,17 @@ def test_cuda13(extra: list[str]) -> None:
 
 
 def test_windows(extra: list[str]) -> None:
-    """run the tests on Windows' Python and NVIDIA's libraries for it, under Wine"""
-    sys.exit(windows.run_tests(extra))
+    """build the wheel for Windows, and run tests on it under Wine"""
+    sys.exit(emulation.test_windows(extra))
 
 
 def test_arm(extra: list[str]) -> None:
-    """run a short set of tests, or those named, on 64-bit ARM's toolkit, under QEMU"""
-    sys.exit(arm.run_tests(extra))
+    """build the wheel for 64-bit ARM, and run tests on it under QEMU"""
+    sys.exit(emulation.test_arm(extra))
 
 
 def wheels(extra: list[str]) -> None:
-    """build manylinux wheels in dist/; further arguments name the Pythons"""
+    """build wheels in dist/, for a --platform and versions of Python"""
     tools.wheels.main(extra)
 
 

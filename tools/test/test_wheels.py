@@ -1,4 +1,4 @@
-"""The wheels in ``dist/`` and the checks on them, after ``python -m tools.dev wheels``."""
+"""The checks on a wheel, and what a build says when it cannot work."""
 from __future__ import annotations
 
 import os
@@ -8,73 +8,75 @@ import zipfile
 
 import pytest
 
-from tools import ROOT, ToolError, manylinux, wheels
+from tools import ROOT, ToolError, targets, wheels
+from tools.targets import ARM, WINDOWS, X86_64
 
 
-BUILT = sorted(wheels.DIST.glob(f"pycuda-*-{manylinux.PLATFORM}.whl"))
-
-needs_toolchain = pytest.mark.skipif(
-    not manylinux.DRIVER_STUB.exists(), reason="needs what 'python -m tools.dev wheels' installs")
-
-
-def wheel_with(folder, member, source, *flags):
-    (folder / "library.cpp").write_text(source, encoding="utf-8")
-    subprocess.run([manylinux.program("g++"), "-shared", "-fPIC", *flags, "library.cpp", "-o",
-                    "library.so"], cwd=folder, check=True)
-    with zipfile.ZipFile(folder / "made.whl", "w") as archive:
-        archive.write(folder / "library.so", member)
-    return folder / "made.whl"
-
-
-@needs_toolchain
-@pytest.mark.parametrize("wheel", BUILT, ids=lambda path: path.name)
-def test_wheel_needs_only_the_oldest_driver(wheel, tmp_path):
-    with zipfile.ZipFile(wheel) as archive:
-        name, = (name for name in archive.namelist() if name.startswith("pycuda/_driver."))
-        needed = wheels.driver_functions(archive.extract(name, tmp_path), defined=False)
-    assert {"cuInit", "cuLaunchKernel"} <= needed
-    assert needed <= wheels.driver_functions(manylinux.DRIVER_STUB, defined=True)
-    wheels.check(wheel)
+@pytest.fixture
+def check_wheel_with(tmp_path):
+    """Return a function that checks a wheel with one library. It installs no compiler."""
+    def check(target, member, source, *flags):
+        if not (targets.FOLDER / f"gcc-{target.name}").exists():
+            pytest.skip(f"needs 'python -m tools.dev wheels --platform {target.name}'")
+        subprocess.run([target.program("g++"), "-shared", "-fPIC", *flags, "-x", "c++", "-", "-o",
+                        tmp_path / "library.so"], input=source.encode(), check=True)
+        with zipfile.ZipFile(tmp_path / "made.whl", "w") as archive:
+            archive.write(tmp_path / "library.so", member)
+        wheels.check(tmp_path / "made.whl", target)
+    return check
 
 
-@needs_toolchain
+@pytest.mark.parametrize("target", [X86_64, ARM], ids=lambda target: target.name)
 @pytest.mark.parametrize("function", ["cuCtxCreate_v4", "cuFuncGetParamInfo"])
-def test_function_of_a_later_driver_is_refused(tmp_path, function):
-    wheel = wheel_with(tmp_path, "pycuda/_driver.so", f"""
-        extern "C" int cuInit(int), {function}();
-        int call() {{ return cuInit(0) + {function}(); }}""")
+def test_function_of_a_later_driver_is_refused(check_wheel_with, target, function):
     with pytest.raises(ToolError, match=f"needs {function}, which a CUDA 12.0 driver lacks"):
-        wheels.check(wheel)
+        check_wheel_with(target, "pycuda/_driver.so", f"""
+            extern "C" int cuInit(int), {function}();
+            int call() {{ return cuInit(0) + {function}(); }}""")
 
 
-@needs_toolchain
-def test_foreign_library_is_refused(tmp_path):
-    with pytest.raises(ToolError, match=r"holds pycuda\.libs/libcurand\.so\.10"):
-        wheels.check(wheel_with(tmp_path, "pycuda.libs/libcurand.so.10", ""))
+@pytest.mark.parametrize("target", targets.TARGETS.values(), ids=targets.TARGETS)
+def test_foreign_library_is_refused(check_wheel_with, target):
+    with pytest.raises(ToolError, match=r"holds pycuda\.libs/curand"):
+        check_wheel_with(target, "pycuda.libs/curand", "")
 
 
-@needs_toolchain
-def test_library_path_of_the_build_machine_is_refused(tmp_path):
+def test_library_path_of_the_build_machine_is_refused(check_wheel_with):
     with pytest.raises(ToolError, match="a folder of this machine"):
-        wheels.check(wheel_with(tmp_path, "pycuda/_driver.so", "", "-Wl,-rpath,/opt/build"))
+        check_wheel_with(X86_64, "pycuda/_driver.so", "", "-Wl,-rpath,/opt/build")
+
+
+def test_library_that_windows_lacks_is_refused(check_wheel_with):
+    with pytest.raises(ToolError, match=r"needs lib\S+\.dll, which Windows lacks"):
+        check_wheel_with(WINDOWS, "pycuda/_driver.pyd", "void call() { throw 1; }")
 
 
 def test_large_wheel_is_refused(tmp_path):
     (tmp_path / "large.whl").write_bytes(bytes(wheels.MAX_SIZE))
     with pytest.raises(ToolError, match="must stay under"):
-        wheels.check(tmp_path / "large.whl")
+        wheels.check(tmp_path / "large.whl", X86_64)
 
 
 def test_missing_installer_says_what_to_install(tmp_path, monkeypatch):
-    monkeypatch.setattr(manylinux, "FOLDER", tmp_path)
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(ToolError, match="no micromamba, mamba or conda"):
-        manylinux.prepare()
+        WINDOWS.program("g++")
 
 
-def test_unknown_python_is_named():
-    with pytest.raises(ToolError, match=r"no Python '2\.99'|built on Linux"):
-        wheels.main(["2.99"])
+@pytest.mark.parametrize("version", ["2.99", "3.9", "3.14t"])
+def test_unsupported_python_is_named(version, capsys):
+    with pytest.raises(SystemExit):
+        wheels.main([version])
+    assert f"'{version}' is not a version such as 3.12" in capsys.readouterr().err
+
+
+def test_free_threaded_python_is_refused_at_once():
+    program = ("import runpy, sysconfig; sysconfig.get_config_vars()['Py_GIL_DISABLED'] = 1\n"
+               "runpy.run_path('setup.py', run_name='__main__')")
+    done = subprocess.run([sys.executable, "-c", program], cwd=ROOT, capture_output=True, text=True,
+                          check=False)
+    assert done.returncode == 1
+    assert "error: PyCUDA does not support free-threaded Python" in done.stderr
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="MSVC is not found through the PATH")
