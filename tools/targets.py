@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 FOLDER = (BUILD / "targets").resolve()
 OLDEST_CUDA = "12.0"
 
-_BUILD_REQUIREMENTS = ("setuptools>=75", "numpy>=2", "auditwheel>=6.4", "wheel")
+_BUILD_REQUIREMENTS = ("setuptools>=75", "numpy>=2", "auditwheel>=6.8", "wheel")
 #: Through variables that start like this, the machine's own files would get into a build or a test.
 _LOCAL_VARIABLES = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH", "LD_",
                     "PYTHON", "CUDA_", "NVCC_", "PYCUDA_")
@@ -53,14 +53,19 @@ class Target:
         return conda_packages(f"python-{self.name}-{version}",
                               ["--copy", f"--platform={self.conda}", f"python={version}"])
 
+    def usable_tags(self) -> list[str]:
+        """Return the tags of the wheels that run wherever ours does."""
+        if self is WINDOWS:
+            return [self.tag]
+        return [f"manylinux2014_{self.name}",
+                *(f"manylinux_2_{minor}_{self.name}" for minor in range(17, 29))]
+
     def install_wheels(self, folder: Path, version: str, requirements: Sequence[str]) -> Path:
         """Fill *folder* with wheels for this platform. pip reads markers as for this machine."""
-        tags = [self.tag] if self is WINDOWS else [
-            f"manylinux{age}_{self.name}" for age in ("2014", *(f"_2_{n}" for n in range(17, 29)))]
         return _install_once(folder, [
             build_python(), "-m", "pip", "install", "--no-compile", "--only-binary=:all:",
             "--target", folder, "--python-version", version,
-            *(f"--platform={tag}" for tag in tags), *requirements])
+            *(f"--platform={tag}" for tag in self.usable_tags()), *requirements])
 
 
 # GCC 8 is the newest whose libstdc++ the tag allows. The later ones link theirs in.

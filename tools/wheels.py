@@ -75,6 +75,15 @@ def _configure(target: Target, version: str, python: Path, scratch: Path) -> dic
             "_PYTHON_HOST_PLATFORM": "win-amd64" if target is WINDOWS else f"linux-{target.name}"}
 
 
+def _check_system_libraries(wheel: Path, target: Target, folder: Path) -> None:
+    """Stop if *wheel* needs a newer C or C++ library than the tag of the *target* allows."""
+    # Only this command can leave out the driver. Its result has the oldest tag that fits.
+    run(targets.build_python(), "-m", "auditwheel", "repair", "--exclude", "libcuda.so.1",
+        "--patcher", "none", "--wheel-dir", folder, wheel)
+    if not any(any(folder.glob(f"*{tag}*")) for tag in target.usable_tags()):
+        raise ToolError(f"{wheel.name} needs newer libraries than {target.tag} allows.")
+
+
 def _check_extension(library: Path, target: Target) -> None:
     headers = run(target.program("objdump"), "--private-headers", library)
     for name in re.findall(r"DLL Name: (\S+)", headers):
@@ -115,17 +124,13 @@ def build(target: Target, version: str) -> Path:
         print(f"Building for Python {version} on {target.name} ...", flush=True)
         run(tools, "-m", "pip", "wheel", "--no-deps", "--no-build-isolation", "--wheel-dir",
             scratch, PROJECT, **variables)
-        # So far, the wheel has the tags of the Python that ran setuptools.
-        tag = "cp" + version.replace(".", "")
-        run(tools, "-m", "wheel", "tags", "--remove", "--python-tag", tag, "--abi-tag", tag,
-            *scratch.glob("*.whl"))
         wheel, = scratch.glob("*.whl")
         if target is not WINDOWS:
-            # This fails if the wheel needs a newer C or C++ library than the tag allows.
-            run(tools, "-m", "auditwheel", "repair", "--plat", target.tag, "--only-plat",
-                "--exclude", "libcuda.so.1", "--wheel-dir", scratch / "repaired", wheel,
-                PATH=str(targets.conda_packages("patchelf", ["patchelf"]) / "bin"))
-            wheel, = scratch.glob("repaired/*.whl")
+            _check_system_libraries(wheel, target, scratch / "audited")
+        # So far, the wheel has the tags of the Python that ran setuptools.
+        tag = "cp" + version.replace(".", "")
+        wheel = scratch / run(tools, "-m", "wheel", "tags", "--python-tag", tag, "--abi-tag", tag,
+                              "--platform-tag", target.tag, wheel).strip()
         check(wheel, target)
         if target is X86_64:  # The others are imported by tools/emulation.py.
             shutil.unpack_archive(wheel, scratch, "zip")
