@@ -27,20 +27,20 @@ _REQUIREMENTS = ("pytest>=8.2", "pytest-timeout", "pytest-xdist", "cuda-toolkit[
 # What differs on Windows: the extension, paths and encodings, locks and times of files, child
 # processes, NVIDIA's libraries and their layout, COFF objects, and the mangling of names.
 _WINDOWS_TESTS = (
-    "test_extension.py", "test_cli.py", "test_paths.py", "test_compile_link.py",
-    "test_compile_cache.py", "test_curand_library.py", "test_tool_choice.py", "jit/base",
+    "test_extension.py", "test_call_path.py", "test_types.py", "test_cli.py", "test_paths.py",
+    "test_linking.py", "test_compile_link.py", "test_compile_cache.py", "jit/base",
     "jit/binary/test_coff.py", "jit/bundles/test_released_bundle.py", "jit/cache", "jit/cxx",
     "jit/compilers/test_nvcc.py", "jit/compilers/test_nvrtc_child.py", "jit/linkers", "jit/module",
     "jit/toolkit")
 
 # What differs on ARM: the extension, the toolkit's layout, the calls into its libraries, host
-# objects, and code for Jetson boards. The last needs the newest nvcc, which only this run has.
+# objects, and code for Jetson boards. The first needs the newest nvcc, which only this run has.
 _ARM_TESTS = (
-    "test_extension.py", "test_tool_choice.py", "test_newer_than_driver.py", "jit/toolkit",
-    "jit/linkers/test_linkers.py::test_nested_launch",
-    "jit/linkers/test_linkers.py::test_jetson_needs_ptx",
+    "jit/binary/test_versions.py::test_concatenated_entries", "jit/toolkit", "test_extension.py",
+    "test_call_path.py::test_repeated_call_packs_and_refuses_as_the_first_does",
     "test_compile_link.py::test_every_kind_of_input[nvrtc-o]",
-    "jit/binary/test_versions.py::test_concatenated_entries[flags1]")
+    "jit/linkers/test_linkers.py::test_nested_launch",
+    "jit/linkers/test_linkers.py::test_jetson_needs_ptx", "test_newer_than_driver.py")
 
 
 def _require(program: str, *packages: str) -> None:
@@ -71,7 +71,7 @@ def _pytest(python: Sequence[object], variables: Mapping[str, str], selection: S
     if any(argument.startswith("test/") for argument in arguments):
         selection = ()
     command = [*map(str, python), "-m", "pytest", "--quiet", "-rfE", "--timeout=900",
-               "-p", "no:cacheprovider", "--ignore=undistributed",
+               "--numprocesses=2", "-p", "no:cacheprovider", "--ignore=undistributed",
                *(f"--ignore={name}" for name in environment.UPSTREAM_TESTS), *selection,
                *(argument.removeprefix("test/") or "." for argument in arguments)]
     # Python under Wine cannot start if its output is a file, so it always gets a pipe.
@@ -94,7 +94,7 @@ def test_windows(arguments: Sequence[str]) -> int:
     _require("wine", "wine", "wine64")
     python = WINDOWS.python(PYTHON_VERSION)
     site_packages = python / "Lib" / "site-packages"
-    _install(WINDOWS, site_packages, "colorama", "pydemumble")
+    _install(WINDOWS, site_packages, "colorama")
     # conda puts pip there, and Windows cannot tell that folder from "Lib".
     shutil.rmtree(python / "lib", ignore_errors=True)
     # Wine 8 ends a process that uses either of these, and Python can do without them.
