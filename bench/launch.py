@@ -1,4 +1,4 @@
-"""Measures the host time of a launch with two arrays and two scalars, beside CuPy and cuda.core."""
+"""Measures the host time of a launch with two arrays and two scalars, beside other libraries."""
 from __future__ import annotations
 
 import argparse
@@ -29,6 +29,11 @@ template <class T> __global__ void generic(T *y, const T *x, T a, int n)
 {
     if (threadIdx.x < n) y[threadIdx.x] += a * x[threadIdx.x];
 }
+struct Job { float *y; const float *x; float a; int n; };
+__global__ void job(Job j)
+{
+    if (threadIdx.x < j.n) j.y[threadIdx.x] += j.a * j.x[threadIdx.x];
+}
 """
 COUNT = 32
 FACTOR, LENGTH = np.float32(2), np.int32(COUNT)
@@ -39,6 +44,12 @@ NOISE = 1.03
 
 CHECKED = "checked call, GPUArray"
 TEMPLATE = "checked call of a template"
+STRUCT = "checked call with a dict"
+TORCH = "checked call, PyTorch"
+CUPY = "checked call, CuPy"
+#: Each of our calls, what it is compared with, and the most that their ratio may be.
+TARGETS = [(CHECKED, "cuda.core", 1.1), (TEMPLATE, "cuda.core", 1.1), (STRUCT, CHECKED, 2.0),
+           (TORCH, "torch.add", 1.0), (CUPY, "RawKernel", 1.0)]
 UNCHECKED = ("plain call", "prepared call", "get_function")
 
 
@@ -56,9 +67,10 @@ def _pycuda_calls() -> Calls:
         "get_function": lambda: module.get_function("axpy")}
     if hasattr(module, "get_kernel"):  # which a baseline lacks
         other = SourceModule(SOURCE, no_extern_c=True)  # which leaves the first as the baseline's
-        checked, generic = other.get_kernel("axpy"), other.get_kernel("generic")
+        checked, generic, job = map(other.get_kernel, ["axpy", "generic", "job"])
         calls[CHECKED] = lambda: checked(y, x, 2.0, COUNT, grid=1, block=COUNT)
         calls[TEMPLATE] = lambda: generic(y, x, 2.0, COUNT, grid=1, block=COUNT)
+        calls[STRUCT] = lambda: job({"y": y, "x": x, "a": 2.0, "n": COUNT}, grid=1, block=COUNT)
     return calls
 
 
@@ -69,15 +81,20 @@ def _torch_calls() -> Calls:
 
     checked = SourceModule(SOURCE, no_extern_c=True).get_kernel("axpy")
     y, x = torch.zeros(COUNT, device="cuda"), torch.zeros(COUNT, device="cuda")
-    return {"checked call, PyTorch": lambda: checked(y, x, 2.0, COUNT, grid=1, block=COUNT)}
+    return {TORCH: lambda: checked(y, x, 2.0, COUNT, grid=1, block=COUNT),
+            "torch.add": lambda: torch.add(y, x, alpha=2.0, out=y)}
 
 
 def _cupy_calls() -> Calls:
     import cupy
 
+    from pycuda.compiler import SourceModule
+
+    checked = SourceModule(SOURCE, no_extern_c=True).get_kernel("axpy")
     kernel = cupy.RawKernel(SOURCE, "axpy")
     y, x = cupy.zeros(COUNT, np.float32), cupy.zeros(COUNT, np.float32)
-    return {"CuPy": lambda: kernel((1,), (COUNT,), (y, x, FACTOR, LENGTH))}
+    return {CUPY: lambda: checked(y, x, 2.0, COUNT, grid=1, block=COUNT),
+            "RawKernel": lambda: kernel((1,), (COUNT,), (y, x, FACTOR, LENGTH))}
 
 
 def _cuda_core_calls() -> Calls:
@@ -138,15 +155,13 @@ def _medians(rounds: list[dict[str, float]]) -> dict[str, float]:
 
 def verdicts(times: dict[str, float], baseline: dict[str, float]) -> Iterator[str]:
     """Yield a line for each target whose figures were measured."""
-    rows = [(name, "CuPy", times.get("CuPy"), 1.0) for name in (CHECKED, TEMPLATE)]
+    rows = [(ours, other, times.get(other), bound) for ours, other, bound in TARGETS]
     rows += [(name, "the baseline", baseline.get(name), NOISE) for name in UNCHECKED]
     for ours, other, theirs, bound in rows:
         if theirs:
             ratio = times[ours] / theirs
             yield (f"{'met' if ratio <= bound else 'MISSED':8}{ours:28}"
                    f"{ratio:.2f}x the time of {other}, at most {bound}x")
-    if "cuda.core" in times:
-        yield f"{'goal':8}{CHECKED:28}{times[CHECKED] / times['cuda.core']:.2f}x that of cuda.core"
 
 
 def main(arguments: Sequence[str] = ()) -> None:

@@ -81,6 +81,10 @@
 
         The same lookup for variables. One that :attr:`image` lacks is compiled on demand too.
 
+    .. attribute:: handle
+
+        The ``CUmodule``, as an :class:`int`.
+
     .. attribute:: kernels
 
         :func:`list_kernels` of :attr:`image`.

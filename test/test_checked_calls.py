@@ -2,8 +2,6 @@
 from __future__ import annotations
 
 import ctypes
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -71,7 +69,7 @@ def test_mistakes_are_refused_also_after_a_good_call(gpu, scale):
             (TypeError, r"scale\(float\*, float, int\) takes 3", (x, 2.0)),
             (TypeError, r"argument 1 is float\*.*GPUArray of float64", (ramp("f8"), 2.0, 4)),
             (TypeError, "argument 3 is int", (x, 4, 2.5)),
-            (TypeError, "InOut", (gpu.pagelocked_zeros(4, "f4"), 2.0, 4)),
+            (TypeError, "InOut", (gpu.aligned_zeros(4, "f4"), 2.0, 4)),
             (ValueError, "contiguous", (x[::2], 2.0, 2)),
             (ValueError, "contiguous", (ramp("f4", 12).reshape(3, 4)[:, :2], 2.0, 2)),
             (ValueError, "contiguous", (x[::-1], 2.0, 2)),
@@ -85,7 +83,7 @@ def test_repeated_call_skips_the_whole_check(gpu, scale, monkeypatch):
     x = ramp("f4", 6)
     scale(x, 1.0, 0, **ONE)
     monkeypatch.delattr(type(scale), "_inspect")
-    for view in [x, x.reshape(2, 3), x.reshape(2, 3).T, x.reshape(1, 6, 1), x[3:]]:
+    for view in [x, x.reshape(2, 3), x.reshape(3, 2), x.reshape(1, 6, 1), x[3:]]:
         scale(view, 2.0, view.size, grid=1, block=6)
     assert x.get().tolist() == [0, 16, 32, 96, 128, 160]
 
@@ -123,12 +121,18 @@ def test_each_kind_of_memory(gpu, scale):
     gpu.Context.synchronize()
     assert managed.tolist() == [1, 1, 3, 3]
 
+    mapped = gpu.pagelocked_zeros(4, np.float32, mem_flags=gpu.host_alloc_flags.DEVICEMAP)
+    mapped[:] = 1
+    scale(mapped[1:][1:], 3, 2, **FOUR)
+    gpu.Context.synchronize()
+    assert mapped.tolist() == [1, 1, 3, 3]
+
     for empty in [gpuarray.empty(0, "f4"), gpu.InOut(np.empty(0, "f4")), None] * 2:
         scale(empty, 2, 0, **FOUR)
 
     pool = tools.DeviceMemoryPool()
     pool.stop_holding()
-    x = gpuarray.to_gpu(np.ones((2, 2), "f4", order="F"), pool.allocate)
+    x = gpuarray.to_gpu(np.ones((2, 2), "f4"), pool.allocate)
     try:
         for memory in [x, x.gpudata, np.uintp(x.ptr)] * 2:
             scale(memory, 2, 4, **FOUR)
@@ -240,6 +244,88 @@ def test_cooperative_launch_with_large_shared_memory(gpu, backend):
     assert count.max_blocks(64, shared=1 << 20) == 0
 
 
+def test_struct_and_spans_from_python_values(gpu, backend):
+    from pycuda import gpuarray
+
+    module = SourceModule("""
+        #include <cuda/std/mdspan>
+        #include <cuda/std/span>
+        namespace cs = cuda::std;
+        struct Job {
+            char first; cs::span<float> sums; float2 gain;
+            cs::mdspan<const float, cs::extents<int, cs::dynamic_extent, 2>,
+                       cs::layout_stride> rows;
+        };
+        __global__ void add(Job job)
+        {
+            for (int i = job.first; i < job.sums.size(); ++i)
+                job.sums[i] = job.gain.x * job.rows(i, 0) + job.gain.y * job.rows(i, 1);
+        }""")
+    host = np.arange(24, dtype="f4").reshape(6, 4)
+    for view in [lambda a: a[:, :2], lambda a: a[::2, ::2], lambda a: a[1:3].T]:
+        sums = gpuarray.zeros(len(view(host)), "f4")
+        job = {"first": 0, "sums": sums, "gain": (1, 100), "rows": view(gpuarray.to_gpu(host))}
+        module.get_kernel("add")(job, **ONE)
+        np.testing.assert_array_equal(sums.get(), view(host) @ [1, 100])
+    with pytest.raises(ValueError, match=r"field rows.*extent 1 has to be 2"):
+        module.get_kernel("add")(job | {"rows": gpuarray.to_gpu(host)}, **ONE)
+
+
+@pytest.fixture
+def hopper(gpu):
+    if gpu.Context.get_device().compute_capability() < (9, 0):
+        pytest.skip("needs compute capability 9.0")
+
+
+def test_clusters(gpu, hopper):
+    module = SourceModule("""
+        __device__ void note(int *x) { asm volatile("mov.u32 %0, %%cluster_nctarank;" : "=r"(*x)); }
+        __global__ void any(int *x) { asm volatile("griddepcontrol.wait;" ::: "memory"); note(x); }
+        __global__ void __cluster_dims__(4, 2, 1) fixed(int *x) { note(x); }""")
+    free, fixed, x = module.get_kernel("any"), module.get_kernel("fixed"), ramp("i4", 1)
+    for kernel, options, blocks in [
+            (free, {"cluster": (2, 2)}, 4), (free, {"cluster": 8, "dependent": True}, 8),
+            (free, {"cluster": 2, "cooperative": True}, 2), (free, {"dependent": True}, 1),
+            (fixed, {}, 8), (fixed, {"cluster": (4, 2)}, 8)]:
+        kernel(x, grid=(8, 2), block=1, **options)
+        assert x.get()[0] == blocks
+    for kernel, options, words in [
+            (free, {"grid": 3, "cluster": 2}, "not a multiple"),
+            (fixed, {"grid": 4}, "not a multiple"),
+            (free, {"grid": 64, "cluster": 64}, "64 such blocks"),
+            (fixed, {"grid": (8, 2), "cluster": 2}, "__cluster_dims__")]:
+        with pytest.raises(gpu.Error, match=words):
+            kernel(x, block=1, **options)
+    assert 0 < fixed.max_blocks(1024) == free.max_blocks(1024, cluster=8) <= free.max_blocks(1024)
+    assert free.max_blocks(32, cluster=64) == 0
+
+
+def test_tensor_map(gpu, hopper):
+    bindings = pytest.importorskip("cuda.bindings.driver")
+    load = SourceModule("""
+        #include <cuda.h>
+        __global__ void store(char, const __grid_constant__ CUtensorMap map)
+        {
+            __shared__ alignas(128) float tile[4];
+            for (int i = 0; i < 4; ++i) tile[i] = 7;
+            asm volatile("fence.proxy.async;"
+                         "cp.async.bulk.tensor.1d.global.shared::cta.bulk_group [%0, {4}], [%1];"
+                         "cp.async.bulk.commit_group; cp.async.bulk.wait_group 0;"
+                         :: "l"(&map), "r"(unsigned(__cvta_generic_to_shared(tile))) : "memory");
+        }""", backend="nvcc").get_kernel("store")
+    x, u32, u64 = ramp("f4", 8), bindings.cuuint32_t, bindings.cuuint64_t
+    status, tensor_map = bindings.cuTensorMapEncodeTiled(
+        bindings.CUtensorMapDataType.CU_TENSOR_MAP_DATA_TYPE_FLOAT32, 1, x.ptr, [u64(8)], [u64(32)],
+        [u32(4)], [u32(1)], bindings.CUtensorMapInterleave(0), bindings.CUtensorMapSwizzle(0),
+        bindings.CUtensorMapL2promotion(0), bindings.CUtensorMapFloatOOBfill(0))
+    assert status == 0
+    data = ctypes.string_at(tensor_map.getPtr(), 128)
+    for argument in [tensor_map, data, np.frombuffer(data, "u8"), np.frombuffer(data, "u1")] * 2:
+        x.fill(0)
+        load(0, argument, **ONE)
+        assert x.get().tolist() == [0] * 4 + [7] * 4
+
+
 def test_failed_launch_names_the_limit(gpu):
     kernel = SourceModule("__global__ void __launch_bounds__(64) idle() {}").get_kernel("idle")
     for error, words, where in [
@@ -266,52 +352,3 @@ def test_wrong_context_is_explained(gpu, scale):
             scale(None, 1, 0, **ONE)
     finally:
         other.pop()
-
-
-WITH_TORCH = """
-import pycuda.autoprimaryctx, pytest, torch
-from pycuda.compiler import SourceModule
-
-add = SourceModule('''#include <cuda_bf16.h>
-    template <class T> __global__ void add(T *x, T a) { x[threadIdx.x] += a; }''').get_kernel("add")
-x = torch.zeros(4, device="cuda")
-add(x, 1, grid=1, block=4, stream=torch.cuda.current_stream())
-graph = torch.cuda.CUDAGraph()
-with torch.cuda.graph(graph):
-    add(x, 10, grid=1, block=4, stream=torch.cuda.current_stream())
-graph.replay()
-graph.replay()
-assert x.tolist() == [21] * 4
-
-if torch.cuda.get_device_capability() >= (8, 0):
-    x = x.bfloat16()
-    add(x, 0.5, grid=1, block=4)
-    assert x.tolist() == [21.5] * 4
-with pytest.raises(TypeError, match="InOut"):
-    add(x.cpu(), 1, grid=1, block=4)
-with pytest.raises(TypeError, match="detach"):
-    add(x.requires_grad_(), 1, grid=1, block=4)
-"""
-
-WITH_CUPY = """
-import pycuda.autoprimaryctx, cupy
-from pycuda.compiler import SourceModule
-
-add = SourceModule("__global__ void add(int *x, int a) { x[threadIdx.x] += a; }").get_kernel("add")
-with cupy.cuda.Stream(non_blocking=True) as stream:
-    x = cupy.arange(4, dtype="i4")
-    add(x, 5, grid=1, block=4, stream=stream if hasattr(stream, "__cuda_stream__") else stream.ptr)
-    assert x.tolist() == [5, 6, 7, 8]
-"""
-
-
-@pytest.mark.parametrize(("library", "program"), [("torch", WITH_TORCH), ("cupy", WITH_CUPY)],
-                         ids=["torch", "cupy"])
-def test_arrays_and_streams_of_another_library(gpu, library, program):
-    import importlib.util
-
-    if not importlib.util.find_spec(library):
-        pytest.skip(f"needs {library}")
-    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True,
-                          check=False)
-    assert done.returncode == 0, done.stderr

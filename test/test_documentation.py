@@ -19,9 +19,14 @@ def run(*arguments, cwd=None):
 
 @pytest.mark.parametrize("name", [
     "nested_launch", "virtual_architecture", "older_architecture", "several_files",
-    "template_kernel", "link_and_launch"])
+    "template_kernel", "link_and_launch", "struct_arguments"])
 def test_example(gpu, backend, name):
     assert "correct" in run(ROOT / "examples" / f"{name}.py")
+
+
+def test_pytorch_example(gpu):
+    pytest.importorskip("torch")
+    assert "correct" in run(ROOT / "examples" / "pytorch_layer.py")
 
 
 def test_linking_example_needs_no_gpu(backend, monkeypatch):

@@ -140,7 +140,7 @@ def advice_for_pointer(argument: Any) -> str:
 def _fitting(element: Type) -> str:
     scalar = sole_scalar(element)
     if not scalar:
-        return f"module.get_dtype({element.name!r}), which a view can give it"
+        return f"module.get_dtype({element.name!r})"
     stem = "float" if scalar.kind == "float" else "int" if scalar.is_signed else "uint"
     is_sized = scalar.kind in ("float", "signed", "unsigned", "char", "enum")
     return f"{stem}{8 * scalar.size}" if is_sized else scalar.kind
