@@ -30,9 +30,10 @@
     :param include_dirs: Folders to search for headers.
     :param relocatable: Separate compilation. In *options* it is ``-rdc=true``, ``-rdc true``,
         ``--relocatable-device-code=true`` or ``-dc``.
-    :param libraries: Names of static device libraries, in *library_dirs* or the toolkit. Both imply
-        a link, and a missing library is an error. ``-l`` and ``-L`` in *options* work too, but one
-        that is missing or has no device code matters only if a symbol stays unresolved.
+    :param libraries: Names of static device libraries, in *library_dirs*, the toolkit or NVIDIA's
+        installed wheels. Both imply a link, and a missing library is an error. ``-l`` and ``-L`` in
+        *options* work too, but one that is missing or has no device code matters only if a symbol
+        stays unresolved.
     :param lto: Link-time optimisation, or ``-dlto`` in *options*. Implies *relocatable*. Kernels,
         and variables that only the host uses, survive. ``-G`` turns it off, with a warning.
     :param name_expressions: C++ names of kernels and variables to instantiate, such as

@@ -167,6 +167,32 @@ def test_line_information_survives(backend, tmp_path, lto):
     assert b".debug_line" in image and b"second_unit.cu" in image
 
 
+def test_library_in_a_wheel(built, tmp_path, monkeypatch):
+    (tmp_path / "nvidia" / "scale" / "lib").mkdir(parents=True)
+    built(CALLEE, "nvidia/scale/lib/libscale.a")
+    monkeypatch.syspath_prepend(tmp_path)
+    assert link(CALLER, libraries=["scale"]) == BOTH
+
+
+def test_advice_leads_to_device_libraries(backend):
+    with pytest.raises(LinkError, match=r"(?s)dgesv_.*cuSolverDx.*'Device Libraries'"):
+        link('extern "C" __device__ void dgesv_(); __global__ void k() { dgesv_(); }')
+
+
+@pytest.mark.parametrize("header", ["Absent/Dense", "mine.h", "absent/math.hpp"])
+def test_missing_header_of_a_library(backend, header):
+    with pytest.raises(CompileError, match="include_dirs") as caught:
+        link(f"#include <{header}>")
+    assert "backend=" not in caught.value.msg
+
+
+def test_bitcode_is_named(tmp_path):
+    (tmp_path / "library.bc").write_bytes(b"BC\xc0\xde" + bytes(64))
+    for given in (tmp_path / "library.bc", (tmp_path / "library.bc").read_bytes()):
+        with pytest.raises(CompileError, match="is LLVM bitcode"):
+            link([CALLER, given])
+
+
 def test_floating_point_options_reach_lto(built):
     source = "__global__ void k(float *x) { x[0] = x[1]*x[2] + x[3]; }"
 

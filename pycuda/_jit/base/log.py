@@ -14,11 +14,14 @@ _OUR_FILES = (_PACKAGE, os.path.join(os.path.dirname(_PACKAGE), "compiler.py"))
 #: Reports a step of a build.
 progress = logging.getLogger("pycuda.compiler").info
 
+NO_HOST_LIBRARY = (
+    "Device code cannot call a host library, such as LAPACKE. In place of LAPACK, BLAS and FFTW, "
+    "kernels have cuSolverDx, cuBLASDx and cuFFTDx: see 'Device Libraries' in the manual.")
+
 #: Advice for a symbol that no input defines.
 PASS_THE_FILE = (
     "Pass the file that defines it as one more source, or its device library in libraries=[...]: "
-    "include_dirs only finds headers, and compiles nothing. Device code cannot call a host "
-    "library, such as LAPACKE.")
+    f"include_dirs only finds headers, and compiles nothing. {NO_HOST_LIBRARY}")
 
 
 def warn(message: str) -> None:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from pycuda._errors import InputError
 from pycuda._jit.base.arch import Arch, Version
+from pycuda._jit.base.log import NO_HOST_LIBRARY
 from pycuda._jit.binary import coff, elf, fatbin
 
 
@@ -25,6 +26,10 @@ UTF16_BOMS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 _LTOIR_MAGIC = b"\xed\x43\x4e\x7f"
 _ARCHIVE_MAGIC = b"!<arch>\n"
+_LLVM_MAGICS = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
+_LTOIR_OFFSETS = struct.Struct("<16xII")  # of the end of the header's tags, and of the code
+_LTOIR_NOTE = re.compile(rb"pycuda ([af]?) (.*?)\0")
+_MATH_SETTING = re.compile(rb"-(?:ftz|prec_div|prec_sqrt|fmad)=\d ")
 _COMPILE_ONLY = b"--compile-only "
 _PTX_NOISE = re.compile(rb'//[^\n]*|/\*.*?(?:\*/|\Z)|"[^"\n]*"', re.DOTALL)
 _PTX_START = re.compile(
@@ -48,6 +53,8 @@ class Code(NamedTuple):
     relocatable: bool | None = None
     #: The oldest CUDA version that can take it, as far as it says.
     toolkit: Version = (0, 0)
+    #: The floating-point settings that its LTO-IR says it was compiled with, each set of them once.
+    math: tuple[str, ...] = ()
 
     @property
     def arch_names(self) -> str:
@@ -63,6 +70,10 @@ def identify(data: bytes, label: str) -> Code:
             raise ValueError(f"it is larger than the limit of {MAX_SIZE >> 30} GiB")
         if data.startswith(UTF16_BOMS):
             raise ValueError("it is text in UTF-16. Save it as UTF-8")
+        if data.startswith(_LLVM_MAGICS):
+            raise ValueError(
+                "it is LLVM bitcode, which NVIDIA's linkers do not read. Pass the library as "
+                "LTO-IR, PTX or a static library. Clang and llc can turn bitcode into PTX")
         if data.startswith(fatbin.MAGIC):
             return _fatbin(data, label)
         if data.startswith(_LTOIR_MAGIC):
@@ -79,8 +90,7 @@ def identify(data: bytes, label: str) -> Code:
 def _no_device_code(data: bytes) -> ValueError:
     if b".nv_fatbin" in data:
         return ValueError("its device code is not relocatable. Build it with 'nvcc -dc'")
-    return ValueError(
-        "it holds no device code. Device code cannot call a host library, such as LAPACKE")
+    return ValueError(f"it holds no device code. {NO_HOST_LIBRARY.removesuffix('.')}")
 
 
 def _object_or_cubin(data: bytes, label: str) -> Code:
@@ -124,20 +134,35 @@ def _fatbin(data: bytes, label: str) -> Code:
     toolkits = [code.toolkit for code in inside]
     toolkits += [cuda_of_ptx(entry.version) for entry in entries
                  if entry.compressed and entry.kind == "ptx"]
+    math = {b"".join(_MATH_SETTING.findall(entry.settings)).decode()
+            for entry in entries if entry.kind == "ltoir"} - {""}
     return Code("fatbin", data, label, tuple((entry.kind, entry.arch) for entry in entries),
-                any(states) if states else None, min(toolkits, default=(0, 0)))
+                any(states) if states else None, min(toolkits, default=(0, 0)), tuple(math))
 
 
 def _ltoir(data: bytes, label: str) -> Code:
     # Only the header is readable, and it holds no length.
     if len(data) < 64:
         raise ValueError("it is truncated")
-    code = Code("ltoir", data, label, relocatable=True,
-                toolkit=_cuda_of_ltoir((data[4], data[5])))
-    tag, capability = struct.unpack_from("<HH", data, 24)
-    if tag != 1:
-        return code
-    return code._replace(pieces=(("ltoir", Arch(capability // 10, virtual=True)),))
+    tags_end, code_at = _LTOIR_OFFSETS.unpack_from(data)
+    tags = dict(struct.iter_unpack("<HH", data[24:min(tags_end, len(data)) & ~3]))
+    note = _LTOIR_NOTE.search(data, tags_end, code_at)
+    suffix = note[1].decode() if note else "a" if tags.get(0x20) else ""
+    arch = Arch(tags.get(1, 0) // 10, suffix, virtual=True)
+    return Code("ltoir", data, label, (("ltoir", arch),) if arch.number else (), True,
+                _cuda_of_ltoir((data[4], data[5])), (note[2].decode("latin-1"),) if note else ())
+
+
+def with_note(ltoir: bytes, suffix: str, math: str) -> bytes:
+    """Record in *ltoir* what a link has to know, and compilers leave out.
+
+    That is the *suffix* of its architecture, and its *math* settings. They go between the header
+    and the code, where NVIDIA's tools skip them.
+    """
+    tags_end, code_at = _LTOIR_OFFSETS.unpack_from(ltoir)
+    note = f"pycuda {suffix} {math}".encode().ljust(64, b"\0")
+    return b"".join([ltoir[:16], struct.pack("<II", tags_end, code_at + len(note)),
+                     ltoir[24:code_at], note, ltoir[code_at:]])
 
 
 def _cuda_of_ltoir(version: Version) -> Version:
@@ -166,7 +191,8 @@ def _archive(data: bytes, label: str) -> Code:
     if not objects:
         raise _no_device_code(data)
     pieces = dict.fromkeys(piece for member in objects for piece in member.pieces)
-    return Code("archive", data, label, tuple(pieces), True, max(o.toolkit for o in objects))
+    return Code("archive", data, label, tuple(pieces), True, max(o.toolkit for o in objects),
+                tuple({math for member in objects for math in member.math}))
 
 
 def ptx_statements(data: bytes) -> bytes:
@@ -201,7 +227,7 @@ def _ptx_version(data: bytes) -> Version:
     return int(start[1]), int(start[2])
 
 
-def as_entry(code: Code, arch: Arch, settings: str = "") -> fatbin.Entry:
+def as_entry(code: Code, arch: Arch) -> fatbin.Entry:
     """Prepare a cubin, PTX or LTO-IR, built for *arch*, for :func:`fatbin.write`."""
     if code.kind == "cubin":
         file = elf.Elf(code.data)
@@ -210,4 +236,5 @@ def as_entry(code: Code, arch: Arch, settings: str = "") -> fatbin.Entry:
     if code.kind == "ptx":
         return fatbin.Entry("ptx", arch, _ptx_version(code.data), code.data,
                             _COMPILE_ONLY if code.relocatable else b"")
-    return fatbin.Entry("ltoir", arch, (code.data[4], code.data[5]), code.data, settings.encode())
+    return fatbin.Entry("ltoir", arch, (code.data[4], code.data[5]), code.data,
+                        "".join(code.math).encode())

@@ -8,13 +8,15 @@ from pycuda._errors import CompileError
 from pycuda._jit.base import log, workers
 from pycuda._jit.base.arch import Arch, parse_arch
 from pycuda._jit.base.options import Options
-from pycuda._jit.binary.image import identify
+from pycuda._jit.binary.image import identify, with_note
 from pycuda._jit.build.artifact import artifact_of
 from pycuda._jit.build.plan import Step
 from pycuda._jit.cache import keys
 from pycuda._jit.compilers import attempts, debug_files, source
 from pycuda._jit.compilers.advice import advise
 from pycuda._jit.compilers.interface import Attempt, Failure, Job, Mode
+from pycuda._jit.compilers.nvcc.arguments import environment_options
+from pycuda._jit.linkers.interface import lto_settings
 
 
 if TYPE_CHECKING:
@@ -114,11 +116,20 @@ def _compile(context: BuildContext, compiler: Compiler, job: Job, label: str) ->
     log.progress("finished %s in %.2f s", label, time.perf_counter() - start)
 
     code = identify(compiled.data, f"the compiler's output for {label}")
+    if code.kind == "ltoir":
+        code = code._replace(data=_with_its_settings(code.data, job, context))
     artifact = artifact_of(code, debug_files.short_names(compiled.log), compiled.symbols,
                            compiled.dependencies)
     if job.symbols_only:
         artifact = artifact._replace(image=b"", names=None)
     return artifact._replace(wrapped=last.job.wrap)
+
+
+def _with_its_settings(ltoir: bytes, job: Job, context: BuildContext) -> bytes:
+    flags, arch = job.options.flags, parse_arch(job.arch)
+    if context.compiler and context.compiler.toolkit.name == "nvcc":
+        flags += environment_options(context.request.settings).flags
+    return with_note(ltoir, arch.suffix if arch else "", lto_settings(Options(flags)))
 
 
 def _threads_wanted(job: Job, text: str, compiler: Compiler) -> int:

@@ -8,20 +8,20 @@ from pycuda._errors import InputError
 from pycuda._jit.base import workers
 from pycuda._jit.binary import elf, fatbin, symbols
 from pycuda._jit.binary.image import as_entry, cuda_of_ptx, identify
-from pycuda._jit.build.artifact import artifact_of
-from pycuda._jit.build.compile_step import compile_unit, job_for
+from pycuda._jit.build import naming
+from pycuda._jit.build.artifact import Artifact, artifact_of
+from pycuda._jit.build.compile_step import compile_unit, job_for, query_job
 from pycuda._jit.build.context import prepare
 from pycuda._jit.build.inputs import Input
 from pycuda._jit.build.link_step import compile_and_link
-from pycuda._jit.cache import dependencies
-from pycuda._jit.linkers.interface import lto_settings
+from pycuda._jit.cache import dependencies, keys
+from pycuda._jit.compilers.nvcc import host_calls
 
 
 if TYPE_CHECKING:
     from pycuda._jit.base.arch import Gpu
     from pycuda._jit.base.driver import Connection
     from pycuda._jit.binary.image import Code
-    from pycuda._jit.build.artifact import Artifact
     from pycuda._jit.build.context import BuildContext
     from pycuda._jit.build.plan import Step
     from pycuda._jit.build.request import Request
@@ -65,12 +65,35 @@ def _asks_for_machine_code(request: Request) -> bool:
 
 def run_plan(context: BuildContext) -> Artifact:
     steps, run_step = context.plan.steps, functools.partial(_run_step, context)
+    request = context.request
     if not context.plan.pack:
-        return run_step(steps[0])
-    # Threads go to the sources if there are several, or else to the architectures.
-    if len(context.request.sources) > 1:
-        return _pack(context, [run_step(step) for step in steps])
-    return _pack(context, workers.parallel(run_step, steps))
+        artifact = run_step(steps[0])
+    elif len(request.sources) > 1:  # which get the threads, as the architectures do otherwise
+        artifact = _pack(context, [run_step(step) for step in steps])
+    else:
+        artifact = _pack(context, workers.parallel(run_step, steps))
+
+    nvcc_warned = artifact.log and context.compiler and context.compiler.toolkit.name == "nvcc"
+    if nvcc_warned and host_calls.are_possible(artifact.log, request.options):
+        key = keys.key("host calls", request.inputs, request.options, request.headers, steps,
+                       request.name_expressions, artifact.log, artifact.dependencies)
+        context.cached(key, lambda: _refuse_host_calls(context, artifact))
+    return artifact
+
+
+def _refuse_host_calls(context: BuildContext, built: Artifact) -> Artifact:
+    """Raise if a kernel can reach a call of a host function, or return an entry for the cache."""
+    request, units = context.request, []
+    assigned = naming.assign(context, request.name_expressions)
+    for given, names in zip(request.sources, assigned, strict=True):
+        job = query_job(context, given, names)
+        flags = (*job.options.without("-G", "-dopt", "-Ofc").flags, *host_calls.FLAGS)
+        job = job._replace(options=job.options._replace(flags=flags), symbols_only=False)
+        unit = compile_unit(context, job, given.label)
+        units.append((unit.image, unit.log))
+    assert context.compiler
+    host_calls.refuse_reachable(units, context.compiler.toolkit.path, request.settings.environment)
+    return Artifact(dependencies=built.dependencies)
 
 
 def _run_step(context: BuildContext, step: Step) -> Artifact:
@@ -89,7 +112,7 @@ def _pack(context: BuildContext, pieces: list[Artifact]) -> Artifact:
         _, arch = code.pieces[0]
         if step.final and step.final.suffix:  # which a cubin's header does not always show
             arch = arch._replace(suffix=step.final.suffix)
-        entries.append(as_entry(code, arch, lto_settings(request.options)))
+        entries.append(as_entry(code, arch))
     return pieces[0]._replace(
         image=fatbin.write(entries), log="".join(dict.fromkeys(piece.log for piece in pieces)),
         dependencies=dependencies.merge(piece.dependencies for piece in pieces))

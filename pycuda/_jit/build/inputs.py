@@ -16,7 +16,7 @@ from pycuda._jit.binary.image import MAX_SIZE, Code, identify
 MAX_COUNT = 10_000  # of inputs, of name expressions and of headers
 MAX_TEXT = 256 << 20
 
-_COMPILED_SUFFIXES = (".ptx", ".cubin", ".fatbin", ".o", ".obj", ".a", ".lib", ".ltoir")
+_COMPILED_SUFFIXES = (".ptx", ".cubin", ".fatbin", ".o", ".obj", ".a", ".lib", ".ltoir", ".bc")
 _FILE_NAME = re.compile(
     r"(?!/[/*])[^\n;{}#]{1,4096}\.(cuh?|[ch](pp|c|xx)?|ptx|cubin|fatbin|o|obj|a|lib|ltoir)",
     re.IGNORECASE)

@@ -1,11 +1,13 @@
 """Finds the static device libraries that a request names."""
 from __future__ import annotations
 
+import glob
 import mmap
 import os
 from typing import TYPE_CHECKING, NamedTuple
 
 from pycuda._errors import LinkError
+from pycuda._jit.base.log import NO_HOST_LIBRARY
 from pycuda._jit.binary.image import DEVICE_SECTION
 from pycuda._jit.build.inputs import Input, from_path
 from pycuda._jit.toolkit import locate
@@ -39,18 +41,21 @@ def find_libraries(request: Request, toolkit: Toolkit | None) -> Libraries:
         return Libraries()
     folders = [*request.options.library_dirs,
                *(toolkit.library_dirs if toolkit else locate.all_library_dirs(request.settings))]
+    wheels = [root for entry in request.settings.python_path
+              for root in sorted(glob.glob(os.path.join(glob.escape(entry), "nvidia", "*")))]
+    in_wheels = [folder for root in wheels for folder in locate.library_dirs(os.path.abspath(root))]
 
     found, skipped = [], []
     for name in names:
-        path = locate.first_file(folders, locate.static_library(name))
+        path = locate.first_file([*folders, *in_wheels], locate.static_library(name))
         if path and (name in request.libraries or _has_device_code(path)):
             found.append(from_path(path))
         elif name in request.libraries:
             raise LinkError(
                 f"the device library {locate.static_library(name)} was not found in "
-                f"{', '.join(filter(os.path.isdir, folders)) or 'any folder'}. Add its folder to "
-                "library_dirs. It has to be a static library that was built with 'nvcc -dc': "
-                "device code cannot call a shared or a host library, such as LAPACKE.")
+                + ", ".join([*filter(os.path.isdir, folders), "NVIDIA's installed wheels"])
+                + ". Add its folder to library_dirs. It has to be a static library that was built "
+                f"with 'nvcc -dc'. {NO_HOST_LIBRARY}")
         else:
             skipped.append(name)
     return Libraries(tuple(found), tuple(skipped))

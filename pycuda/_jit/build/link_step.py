@@ -41,11 +41,16 @@ def _build(context: BuildContext, step: Step, jobs: list[Job]) -> Artifact:
     files = _Files(context)
     given = [*context.request.inputs, *context.libraries.found]
     # These are read first, so that a bad input is named before the compilers start.
-    foreign = iter([files.read(entry.path, entry.label) if entry.path else entry.read()
-                    for entry in given if not entry.is_source])
+    compiled = [files.read(entry.path, entry.label) if entry.path else entry.read()
+                for entry in given if not entry.is_source]
+    if any(map(_has_only_ltoir, compiled)) and not context.request.options.has("-G"):
+        # Unless it sees the callers, the linker optimises all of a library, which can take minutes.
+        context = context._replace(request=context.request._replace(lto=True))
+        as_ltoir = step._replace(output="ltoir", code=None)
+        jobs = [job_for(context, source, as_ltoir) for source in context.request.sources]
     assigned = naming.assign(context, context.request.name_expressions)
     units = _compile_all(context, jobs, assigned)
-    own = iter(_as_code(context, units))
+    own, foreign = iter(_as_code(context, units)), iter(compiled)
     inputs = tuple(next(own if entry.is_source else foreign) for entry in given)
 
     image, link_log = _link(context, step, inputs, len(units) == len(inputs), files)
@@ -55,6 +60,10 @@ def _build(context: BuildContext, step: Step, jobs: list[Job]) -> Artifact:
         dependencies.merge([files.dependencies(), *(unit.dependencies for unit in units)]))
     return artifact._replace(wrapped=any(unit.wrapped for unit in units),
                              facts=naming.as_facts(assigned))
+
+
+def _has_only_ltoir(code: Code) -> bool:
+    return {kind for kind, _ in code.pieces} == {"ltoir"}
 
 
 def _compile_all(context: BuildContext, jobs: list[Job], assigned: list[tuple[str, ...]]

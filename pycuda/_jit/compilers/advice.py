@@ -6,13 +6,19 @@ from typing import TYPE_CHECKING
 
 from pycuda._errors import CompileError, LinkError
 from pycuda._jit.base.arch import parse_arch, version_text
-from pycuda._jit.base.log import PASS_THE_FILE, undefined_symbols
+from pycuda._jit.base.log import NO_HOST_LIBRARY, PASS_THE_FILE, undefined_symbols
 from pycuda._jit.cxx import demangle
 
 
 if TYPE_CHECKING:
     from pycuda._jit.compilers.interface import Compiler, Failure
     from pycuda._jit.toolkit.describe import Toolkit
+
+#: Patterns for the names of the system's headers, and of CUDA's.
+HOST_HEADER = (r"(?:[a-z_]+|(?:bits|sys|linux)/.*|(?:complex|ctype|dlfcn|errno|fcntl|fenv|\w*intrin"
+               r"|locale|malloc|omp|pthread|setjmp|signal|strings|unistd|wchar|wctype|windows)\.h)")
+CUDA_HEADER = r"(?:(?:cuda|cub|thrust|crt|nv)/.*|(?:cuda|cuComplex|cooperative_groups|mma)[_./].*)"
+_LIBRARY_HEADER = rf'(?!curand|(?:{HOST_HEADER}|{CUDA_HEADER})[":])'
 
 # Patterns for the log of either compiler, each with its advice.
 _ADVICE = [
@@ -24,8 +30,11 @@ _ADVICE = [
       "follows into another kernel, and launch that with <<<grid, block, 0, "
       "cudaStreamTailLaunch>>>: it starts when the others have finished.")),
     (r"calling a __host__ function",
-     ("Device code can only call __device__ functions. It cannot call a host library, such as "
-      "LAPACKE, and include_dirs only finds headers: it compiles nothing.")),
+     ("Device code can only call __device__ functions, and include_dirs only finds headers: it "
+      f"compiles nothing. {NO_HOST_LIBRARY}")),
+    (rf'open source file "{_LIBRARY_HEADER}|fatal error: {_LIBRARY_HEADER}.*: No such file',
+     ("A header was not found. Install its library, and pass the folder that its name starts from "
+      "in include_dirs.")),
     (r"(name_expressions|__nv_name_map).*error.*(cannot determine which instance|argument list)",
      ("Name a template with its arguments, as in 'total<256>', and an overloaded kernel with its "
       "parameter types, as in 'scale(float*, int)'."))]

@@ -25,6 +25,16 @@ _DUPLICATE = re.compile(r"(?:Multiple definition of|Linking globals named) '([^'
 _NAMED_INPUTS = 8
 
 
+def too_new(job: LinkJob, log: str) -> str:
+    """Say what a linker refused as too new for it, in words that follow its name."""
+    if "nvvm" not in log or not job.lto:
+        return "refused an input that is too new for it, or the architecture"
+    newest = max((code.data[4:6] for code in job.inputs if code.kind == "ltoir"), default=b"")
+    labels = [code.label for code in filter(job.optimises, job.inputs)
+              if code.kind != "ltoir" or code.data[4:6] == newest]
+    return f"cannot read the LTO-IR of {' or '.join(labels)}, which is from a newer CUDA"
+
+
 def no_linker(job: LinkJob, refusals: Sequence[tuple[Linker, str]]) -> LinkError:
     """Say why each linker does not take the *job*, and what would help."""
     reasons = "; ".join(f"{linker.name} (CUDA {version_text(linker.version)}) {reason}"

@@ -24,6 +24,8 @@ def describe(connection: Connection, gpu: Gpu, lto: bool) -> Linker:
 
 
 def _run(connection: Connection, job: LinkJob) -> Linked:
+    if job.partial:
+        return Linked(None, "the driver makes only finished images\n")
     driver = connection.driver
     given, option = job.options, driver.jit_option
     options = [(option.MAX_REGISTERS, int(count)) for count in given.values("-maxrregcount")[-1:]]

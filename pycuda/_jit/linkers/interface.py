@@ -18,6 +18,13 @@ FILE_NAME = re.compile(r"pycuda(\d+)_(?:input|cudadevrt)\.\w+")
 NO_LTO = "cannot optimise at link time"
 
 
+def usable_kinds(code: Code, arch: Arch) -> set[str]:
+    """Return the kinds of code inside that can be linked for *arch*."""
+    if not code.pieces:
+        return {code.kind}
+    return {kind for kind, own in code.pieces if own.runs_on(arch.number)}
+
+
 class LinkJob(NamedTuple):
     inputs: tuple[Code, ...]
     arch: Arch
@@ -30,6 +37,16 @@ class LinkJob(NamedTuple):
     gpu: Gpu | None = None  # whose driver has to load the image
     #: Whether LTO has to keep the functions that no LTO-IR calls. nvlink knows that by itself.
     keep_functions: bool = False
+    #: Whether to leave the link unfinished, and give one readable unit: a cubin or PTX.
+    partial: bool = False
+
+    def optimises(self, code: Code) -> bool:
+        """Whether the linker takes the LTO-IR of this input."""
+        return self.lto and "ltoir" in usable_kinds(code, self.arch)
+
+    def math_of(self, code: Code) -> str:
+        """LTO-IR that does not say what it was compiled with gets the settings of the link."""
+        return code.math[0] if code.math else lto_settings(self.options)
 
     def file_names(self) -> list[str]:
         """Name the inputs for a linker. nvlink goes by the suffix, and knows cudadevrt by name."""
@@ -52,17 +69,22 @@ class Linker(NamedTuple):
     fault: str | None = None  # why it cannot take the job that it was described for
 
 
-def math_settings(options: Options) -> dict[str, int]:
-    """Return the floating-point settings, which LTO applies only at link time."""
+def lto_settings(options: Options) -> str:
+    """Return the floating-point settings, which LTO applies at link time, as in a fatbin."""
     fast = options.has("-use_fast_math")
     enabled = {"ftz": fast, "prec-div": not fast, "prec-sqrt": not fast, "fmad": True}
     for name in enabled:
         if values := options.values(f"-{name}"):
             enabled[name] = values[-1] == "true"
-    return {name: int(value) for name, value in enabled.items()}
+    return "".join(f"-{name.replace('-', '_')}={value:d} " for name, value in enabled.items())
 
 
-def lto_settings(options: Options) -> str:
-    """Return :func:`math_settings` as a fatbin records them."""
-    return "".join(f"-{name.replace('-', '_')}={value} "
-                   for name, value in math_settings(options).items())
+def math_options(job: LinkJob) -> list[str]:
+    """Return the floating-point settings that all LTO-IR of the *job* has, as NVVM's options."""
+    math = next(job.math_of(code) for code in job.inputs if job.optimises(code))
+    return math.replace("_", "-").replace("fmad", "fma").split()
+
+
+def suffix_options(job: LinkJob) -> list[str]:
+    """Return the options that tell NVVM the architecture's suffix, which CUDA 13.0 forgets."""
+    return ["-Xnvvm=-Xllc", f"-Xnvvm=-mcpu={job.arch}"] if job.arch.suffix else []

@@ -1,6 +1,7 @@
 """Links units into an image. Linkers skip bad input silently, so this checks before and after."""
 from __future__ import annotations
 
+import functools
 import re
 from typing import TYPE_CHECKING
 
@@ -11,8 +12,8 @@ from pycuda._jit.base.log import undefined_symbols
 from pycuda._jit.binary import symbols
 from pycuda._jit.binary.image import identify
 from pycuda._jit.cxx import demangle
-from pycuda._jit.linkers import advice
-from pycuda._jit.linkers.interface import FILE_NAME
+from pycuda._jit.linkers import advice, child_launches
+from pycuda._jit.linkers.interface import FILE_NAME, usable_kinds
 from pycuda._jit.toolkit import choice
 
 
@@ -26,19 +27,17 @@ if TYPE_CHECKING:
 
 _TRY_ANOTHER = re.compile(
     r"newer than toolkit|Unsupported \.version|unsupported (ptx|toolchain)|elfLink nvvm error"
-    r"|bad input|library load error|(unknown|unrecognized|unsupported).{0,20}arch|does not take",
-    re.IGNORECASE)
+    r"|bad input|library load error|(unknown|unrecognized|unsupported).{0,20}arch|does not take"
+    r"|may need newer version", re.IGNORECASE)
+
+# With -G, this is said of all PTX that was written without it, such as ours.
+_NO_DEBUG_INFO = re.compile(r"ptxas warning : +\.debug_\w+ section not found\r?\n")
 
 # Options of nvlink that make it read no file.
 _READS_NO_FILE = re.compile(
     r"--?(v|verbose|w|disable-warnings|Werror|warning-as-error|g|debug|disable-infos|report-arch"
     r"|suppress-[a-z-]+|dump-callgraph[a-z-]*|preserve-relocs|extra-warnings|extrawarn"
     r"|(maxrregcount|split-compile|kernels-used|variables-used)(=.*)?)|\d+")
-
-
-def _usable(code: Code, arch: Arch) -> set[str]:
-    """Return the kinds of code inside that can be linked for *arch*."""
-    return {kind for kind, own in code.pieces if own.runs_on(arch.number)}
 
 
 def settle_arch(inputs: Sequence[Code], wanted: Arch | None) -> Arch:
@@ -49,13 +48,15 @@ def settle_arch(inputs: Sequence[Code], wanted: Arch | None) -> Arch:
             raise LinkError("these inputs do not say which GPU they are for: pass arch.")
         wanted = Arch(max(min(arch.number for _, arch in code.pieces)
                           for code in inputs if code.pieces))
-    specific = any(arch.as_real() == Arch(wanted.number, "a") for arch in pieces)
-    return Arch(wanted.number, "a") if specific else wanted.as_real()
+    # Code with the instructions of one GPU, or of its family, can be finished only as such.
+    suffixes = {arch.suffix for arch in pieces
+                if arch.runs_on(wanted.number) and (arch.virtual or arch.suffix == "a")}
+    return Arch(wanted.number, min({wanted.suffix, *suffixes} - {""}, default=""))
 
 
 def needs_lto(inputs: Sequence[Code], arch: Arch, asked: bool) -> bool:
     """Whether an input has nothing but LTO-IR for *arch*, or has some and LTO was *asked* for."""
-    kinds = [_usable(code, arch) or {code.kind} for code in inputs]
+    kinds = [usable_kinds(code, arch) for code in inputs]
     return any(kind == {"ltoir"} or (asked and "ltoir" in kind) for kind in kinds)
 
 
@@ -66,78 +67,125 @@ def may_read_other_files(options: Options) -> bool:
 
 def link(job: LinkJob, candidates: Iterable[Linker], runtime: Callable[[], Code]
          ) -> tuple[Code, str]:
-    """Return the image and the log. *runtime* gives ``cudadevrt``, and is called only on need.
-
-    Every repetition of a link is here: with the runtime, with the functions that LTO dropped
-    although inputs without LTO-IR call them, and with the next linker.
-    """
-    given = job.inputs
-    tables = [symbols.read(code, job.arch.number) or [] for code in given]
+    """Return the image and the log. *runtime* gives ``cudadevrt``, and is called only on need."""
+    tables = [symbols.read(code, job.arch.number) or [] for code in job.inputs]
     _check_inputs(job, tables)
 
     defined = {symbol.name for table in tables for symbol in table if symbol.linkage != "undefined"}
     needed = {name for table in tables for name in symbols.needed(table)} - defined
-    if any(map(symbols.FROM_RUNTIME.match, needed)):
-        job = job._replace(inputs=(*given, runtime()))
+    needs_runtime = any(map(symbols.FROM_RUNTIME.match, needed))
+    runtime = functools.cache(runtime)
+    newest = max([*job.inputs, *([runtime()] if needs_runtime else [])], key=lambda c: c.toolkit)
 
-    newest = max(job.inputs, key=lambda code: code.toolkit)
     need = choice.Need(job.gpu, (job.arch.number,), newest.toolkit, newest.label)
     refusals = []
     for linker, objection in choice.choose(candidates, need):
-        if objection:
-            refusals.append((linker, objection))
-            continue
-        linked = _run(linker, job)
-        if job.inputs is given and _lacks_runtime(linked.log):  # opaque code shows that only now
-            job = job._replace(inputs=(*given, runtime()))
-            linked = _run(linker, job)
-        if job.lto and "Undefined reference" in linked.log:
-            again = _run(linker, job._replace(keep_functions=True))
-            linked = again if again.image else linked
-        if linked.image and not undefined_symbols(linked.log):
-            image = identify(linked.image, f"the output of {linker.name}")
-            _check_image(image, given, tables)
-            return image, linked.log
-        if not _TRY_ANOTHER.search(linked.log):
-            raise _error(job, linked, given)
-        refusals.append((linker, "refused an input that is too new for it, or the architecture"))
+        if not objection:
+            linked = _link_with(linker, job, runtime, needs_runtime)
+            if linked.image and not undefined_symbols(linked.log):
+                image = identify(linked.image, f"the output of {linker.name}")
+                _check_image(image, job.inputs, tables)
+                return image, linked.log
+            if not _TRY_ANOTHER.search(linked.log):
+                raise advice.link_error(linked, job.inputs)
+        refusals.append((linker, objection or advice.too_new(job, linked.log)))
     raise advice.no_linker(job, refusals)
+
+
+def _link_with(linker: Linker, job: LinkJob, runtime: Callable[[], Code], needs_runtime: bool
+               ) -> Linked:
+    """Link with one *linker*. Every further run of it is in this function and the next."""
+    # LTO has one set of floating-point settings. Inputs with others are optimised beforehand.
+    groups: dict[str, list[Code]] = {}
+    for code in filter(job.optimises, job.inputs):
+        groups.setdefault(job.math_of(code), []).append(code)
+    for group in sorted(groups.values(), key=lambda group: sum(len(c.data) for c in group))[:-1]:
+        linked = _run(linker, job._replace(inputs=tuple(group), partial=True))
+        if not linked.image:
+            return linked
+        job = _replaced(job, group, _as_unit(linked.image, group))
+
+    notes = ""
+    if not needs_runtime:
+        linked = _run(linker, job)
+    if needs_runtime or _lacks_runtime(linked.log):  # opaque code shows that only now
+        if not usable_kinds(runtime(), job.arch):
+            raise LinkError(f"the device runtime, cudadevrt, has no code for {job.arch}, only for "
+                            f"{runtime().arch_names}. Use the toolkit that was made for this GPU.")
+        job, notes = _with_checked_launches(linker, job)
+        job = job._replace(inputs=(*job.inputs, runtime()))
+        linked = _run(linker, job)
+
+    if job.lto and "Undefined reference" in linked.log:
+        # LTO may have dropped a function that only inputs without LTO-IR call.
+        again = _run(linker, job._replace(keep_functions=True))
+        linked = again if again.image else linked
+    return linked._replace(log=linked.log + notes)
+
+
+def _with_checked_launches(linker: Linker, job: LinkJob) -> tuple[LinkJob, str]:
+    """Return the *job* with the checks of :mod:`child_launches`, and a warning or nothing.
+
+    A partial link makes opaque inputs readable. Those with LTO-IR go through it together, so that
+    they are still optimised as one, unless one of them asks for its errors.
+    """
+    optimised = [code for code in job.inputs if job.optimises(code)]
+    groups = [optimised]*bool(optimised) + [[code] for code in job.inputs if code not in optimised]
+    notes, extra = "", []
+    while groups:
+        group = groups.pop()
+        unit, lto = group[0], group[0] in optimised
+        if lto or not symbols.readable_pieces(unit, job.arch.number):
+            image = _run(linker, job._replace(inputs=tuple(group), lto=lto, partial=True)).image
+            if not image:
+                notes += (f"{linker.name} cannot unpack {unit.label}, so if a kernel there fails "
+                          "to launch another, that is not reported.\n")
+                continue
+            unit = _as_unit(image, group)
+        if checked := child_launches.checked(unit, job.arch.number):
+            job, extra = _replaced(job, group, checked), [child_launches.checks()]
+        elif len(group) > 1 and child_launches.asks_for_errors(unit):
+            groups += [[code] for code in group]
+    return job._replace(inputs=(*job.inputs, *extra)), notes
+
+
+def _as_unit(data: bytes, group: list[Code]) -> Code:
+    return identify(data, " and ".join(code.label for code in group))
+
+
+def _replaced(job: LinkJob, group: list[Code], unit: Code) -> LinkJob:
+    """Put *unit* in the place of the inputs in *group*."""
+    inputs = tuple(unit if code is group[0] else code
+                   for code in job.inputs if code is group[0] or code not in group)
+    return job._replace(inputs=inputs, lto=any(map(job.optimises, inputs)))
 
 
 def _run(linker: Linker, job: LinkJob) -> Linked:
     """Run the *linker* once. In its log, the inputs go by their labels."""
     with workers.slots():
         linked = linker.run(job)
-    return linked._replace(
-        log=FILE_NAME.sub(lambda name: job.inputs[int(name[1])].label, linked.log))
+    log = _NO_DEBUG_INFO.sub("", linked.log)
+    return linked._replace(log=FILE_NAME.sub(lambda name: job.inputs[int(name[1])].label, log))
 
 
 def _lacks_runtime(log: str) -> bool:
     return any(symbols.FROM_RUNTIME.match(name) for name, _ in undefined_symbols(log))
 
 
-def _error(job: LinkJob, linked: Linked, given: Sequence[Code]) -> LinkError:
-    """Explain the failure of *job*, whose inputs are the *given* ones and perhaps the runtime."""
-    runtime = job.inputs[-1]
-    if runtime not in given and _lacks_runtime(linked.log) and not _usable(runtime, job.arch):
-        return LinkError(
-            f"the device runtime, cudadevrt, has no code for {job.arch}, only for "
-            f"{runtime.arch_names}. Use the toolkit that was made for this GPU.",
-            linked.command, stderr=linked.log)
-    return advice.link_error(linked, given)
-
-
 def _check_inputs(job: LinkJob, tables: list[list[Symbol]]) -> None:
     faults = []
     owners: dict[str, str] = {}
     for code, table in zip(job.inputs, tables, strict=True):
-        if code.pieces and not _usable(code, job.arch):
+        if not usable_kinds(code, job.arch):
             faults.append(
                 f"{code.label} is for the architecture {code.arch_names}, and this link is for "
                 f"{job.arch}. Rebuild it for {job.arch}, or pass a matching arch.")
         if code.relocatable is False:
             faults.append(f"{code.label} is a finished image, which cannot be linked again. "
                           "Build it with relocatable=True or 'nvcc -dc'.")
+        if job.optimises(code) and len(code.math) > 1:
+            faults.append(f"{code.label} holds LTO-IR with different floating-point options. Build "
+                          "all of it with the same, or pass its objects one by one.")
         for name in dict.fromkeys(symbol.name for symbol in table if symbol.linkage == "global"):
             if name in owners:
                 faults.append(advice.duplicate(name, [owners[name], code.label]))

@@ -5,7 +5,7 @@ import functools
 import re
 from typing import TYPE_CHECKING
 
-from pycuda._jit.linkers.interface import Linked, Linker, math_settings
+from pycuda._jit.linkers.interface import Linked, Linker, math_options, suffix_options
 from pycuda._jit.toolkit import child, libnvjitlink
 
 
@@ -35,11 +35,11 @@ def _options(version: Version, job: LinkJob) -> list[str]:
     options += [f"-maxrregcount={count}" for count in given.values("-maxrregcount")[-1:]]
     options += [f"-Xptxas={word}" for word in given.passed_on("-Xptxas")]
     if job.lto:
-        options.append("-lto")
-        options += [f"-{name.replace('fmad', 'fma')}={value}"
-                    for name, value in math_settings(given).items()]
-    if job.keep_functions:
+        options += ["-lto", *math_options(job), *suffix_options(job)]
+    if job.lto and (job.keep_functions or job.partial):
         options.append("-Xnvvm=--force-device-c")
+    if job.partial:  # "-r" came with CUDA 13, and at first not for LTO
+        options.append("-ptx" if job.lto else "-r")
     return options
 
 

@@ -10,10 +10,9 @@ from typing import TYPE_CHECKING
 
 from pycuda._jit.base import process
 from pycuda._jit.base.files import read_file, scratch, write_file
-from pycuda._jit.base.options import Options
 from pycuda._jit.binary import coff, elf, fatbin
 from pycuda._jit.binary.image import DEVICE_SECTION, as_entry
-from pycuda._jit.linkers.interface import NO_LTO, Linked, Linker, lto_settings, math_settings
+from pycuda._jit.linkers.interface import NO_LTO, Linked, Linker, math_options, suffix_options
 from pycuda._jit.toolkit import locate
 
 
@@ -36,12 +35,12 @@ def describe(toolkit: Toolkit, lto: bool) -> Linker:
 
 def _run(toolkit: Toolkit, job: LinkJob) -> Linked:
     assert toolkit.nvlink
+    options = _options(job)
     job = job._replace(inputs=tuple(_wrapped(code, job) for code in job.inputs))
     with scratch(job.keep) as folder:
         files = job.file_names()
         for name, code in zip(files, job.inputs, strict=True):
             write_file(folder, name, code.data)
-        options = _options(job)
         if job.lto:
             assert toolkit.nvvm
             options += ["-dlto", "-nvvmpath", _nvvm_folder(toolkit.nvvm, folder)]
@@ -58,7 +57,7 @@ def _wrapped(code: Code, job: LinkJob) -> Code:
     """
     if code.kind in ("ptx", "ltoir"):
         arch = code.pieces[0][1] if code.pieces else job.arch
-        entry = as_entry(code._replace(relocatable=True), arch, lto_settings(job.options))
+        entry = as_entry(code._replace(relocatable=True, math=(job.math_of(code),)), arch)
         code = code._replace(kind="fatbin", data=fatbin.write([entry]))
     if code.kind != "fatbin" or not job.lto:
         return code
@@ -81,9 +80,12 @@ def _options(job: LinkJob) -> list[str]:
         if given.has("-lineinfo"):
             options.append("-Xptxas=-lineinfo")
     if job.lto:
-        usual = math_settings(Options())
-        options += [f"-Xnvvm=-{name.replace('fmad', 'fma')}={value}"
-                    for name, value in math_settings(given).items() if value != usual[name]]
+        # Of the settings in its inputs, nvlink applies only -prec-sqrt, and refuses that twice.
+        options += [f"-Xnvvm={option}" for option in math_options(job)
+                    if option in ("-ftz=1", "-prec-div=0", "-fma=0")]
+        options += suffix_options(job)
+    if job.partial:
+        options.append("-r")
     return options
 
 

@@ -24,7 +24,7 @@ def version(path: str) -> tuple[int, int]:
 
 
 def link(path: str, options: Sequence[str], files: Mapping[str, bytes]) -> tuple[bytes | None, str]:
-    """Return the cubin, or None, and the log. A file's suffix says what it holds."""
+    """Return the cubin or PTX, or None, and the log. A file's suffix says what it holds."""
     library, handle = _load(path), ctypes.c_void_p()
     # The library keeps pointers to its arguments, so these have to live as long as the handle.
     arguments = (ctypes.c_char_p*len(options))(*(option.encode() for option in options))
@@ -40,7 +40,8 @@ def link(path: str, options: Sequence[str], files: Mapping[str, bytes]) -> tuple
                 handle, kind, data, ctypes.c_size_t(len(data)), name)
         status = status or library.nvJitLinkComplete(handle)
         log = _get(library, handle, "InfoLog") + _get(library, handle, "ErrorLog")
-        image = None if status else _get(library, handle, "LinkedCubin")
+        output = "LinkedPtx" if "-ptx" in options else "LinkedCubin"
+        image = None if status else _get(library, handle, output)
         return image, log.replace(b"\0", b"").decode("utf-8", "replace")
     finally:
         library.nvJitLinkDestroy(ctypes.byref(handle))

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from pycuda._jit.base import forks
 from pycuda._jit.cache import keys
 from pycuda._jit.compilers import source
+from pycuda._jit.compilers.advice import CUDA_HEADER, HOST_HEADER
 
 
 if TYPE_CHECKING:
@@ -20,10 +21,11 @@ _ADVICE = [
     (r'open source file "curand\w*\.h"',
      ("cuRAND's headers come with the extra 'cuda13' or 'cuda12' of this package, or with "
       "'pip install nvidia-curand' (for CUDA 12, nvidia-curand-cu12).")),
-    (r'open source file "(?!curand)',
+    (f'open source file "{HOST_HEADER}"',
      ("NVRTC has no host headers, apart from the common parts of the C and C++ libraries. Use "
-      "those of <cuda/std/...>, or pass backend='nvcc'. CUDA's own headers come with the extra "
-      "'cuda13' or 'cuda12' of this package.")),
+      "those of <cuda/std/...>, or pass backend='nvcc'.")),
+    (f'open source file "{CUDA_HEADER}"',
+     "CUDA's own headers come with the extra 'cuda13' or 'cuda12' of this package."),
     (r"not allowed in JIT mode",
      ("NVRTC compiles no host code, and a kernel cannot call a host library. Mark what kernels use "
       "with __device__, and remove the rest, or pass backend='nvcc'.")),
