@@ -104,6 +104,21 @@ def test_copy_is_built_again_for_another_gpu(saved, run_with_stand_in):
     """)
 
 
+def test_module_is_unloaded_on_any_thread(run_with_stand_in):
+    run_with_stand_in("""
+    import threading, warnings
+    import pycuda.autoinit
+    from pycuda import driver
+
+    held = [driver.module_from_buffer(b"any image")]
+    with warnings.catch_warnings(record=True) as caught:
+        thread = threading.Thread(target=held.clear)
+        thread.start()
+        thread.join()
+    assert not caught, caught[0]
+    """)
+
+
 def result_of(kernel, dtype="i4"):
     from pycuda import gpuarray
 
