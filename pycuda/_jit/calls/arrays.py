@@ -13,11 +13,12 @@ from pycuda._jit.calls import fits, libraries
 
 
 if TYPE_CHECKING:
-    from collections.abc import Mapping
+    from collections.abc import Iterable, Mapping
 
 HOST_ARRAY_ADVICE = ("Copy it to the GPU first, as with gpuarray.to_gpu, or wrap it in "
                      "pycuda.driver.In, Out or InOut.")
 
+_MASKED = "It has a mask, which the kernel would ignore."
 _NEVER_MEMORY = (int, float, complex, bytes, np.generic)
 
 # DLPack's numbers
@@ -181,7 +182,7 @@ class Inspector:
         address, is_read_only = interface["data"]
         fault = self._on(self._native.device_of(address or 0))
         if interface.get("mask") is not None:
-            fault = "It has a mask, which the kernel would ignore."
+            fault = _MASKED
         strides = interface.get("strides")
         return Memory(array, int(address or 0), dtype, tuple(interface["shape"]),
                       strides and tuple(strides), bool(is_read_only), interface.get("stream"),
@@ -238,7 +239,7 @@ def _of_ndarray(source: Any, address: int | None, array: Any) -> Memory:
     is_copied_in = address is None and not hasattr(source, "post_call")
     return Memory(source, address if array.size else 0, array.dtype, array.shape, array.strides,
                   not array.flags.writeable and not is_copied_in,
-                  fault="It has a mask." if hasattr(array, "mask") else "")
+                  fault=_MASKED if libraries.is_masked(array) else "")
 
 
 def _of_handler(handler: Any) -> Memory:
@@ -254,16 +255,15 @@ def _dlpack_dtype(packed: int) -> np.dtype[Any]:
         raise BufferError(f"Its elements have {bits * lanes} bits.")
     if (code, bits) == (5, 32):  # two halves, which NumPy has no complex type for
         code, bits, lanes = 2, 16, 2 * lanes
+    name = _OTHER_KINDS.get(code, f"DLPack type {code}")
     if bits % 8:
-        bits, lanes = bits * lanes, 1
-    elif code in _NUMPY_KINDS:
-        part = np.dtype(f"{_NUMPY_KINDS[code]}{bits // 8}")
-        return part if lanes == 1 else np.dtype([("", part)] * lanes)
-    part = fits.named_dtype(_OTHER_KINDS.get(code, f"DLPack type {code}"), bits // 8)
+        return fits.named_dtype(name, bits * lanes // 8)
+    part = (np.dtype(f"{_NUMPY_KINDS[code]}{bits // 8}") if code in _NUMPY_KINDS
+            else fits.named_dtype(name, bits // 8))
     return part if lanes == 1 else np.dtype([("", part)] * lanes)
 
 
-def memories(arguments: Any) -> list[Memory]:
+def memories(arguments: Iterable[Any]) -> list[Memory]:
     """Return each :class:`Memory` among the inspected *arguments*, also those within a group."""
     found = []
     for argument in arguments:

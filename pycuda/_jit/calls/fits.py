@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pycuda._jit.cxx.types import Array, Opaque, Pointer, Scalar, fields_of, flatten, sole_scalar
+from pycuda._jit.cxx.types import Array, Opaque, Pointer, Scalar, fields_of, flatten
 
 
 if TYPE_CHECKING:
@@ -49,11 +49,9 @@ def fits(whole: Type, dtype: np.dtype[Any]) -> bool:
     names = {name for name, _ in places}
     if any(place[0] in names and place not in places for place in _dtype_places(dtype)):
         return False
-    given = list(_scalars(dtype))
-    scalar = sole_scalar(whole)
-    if scalar and [offset for offset, _, _ in given] == [*range(0, dtype.itemsize, scalar.size)]:
-        return all(_is_same(scalar, kind, size) for _, kind, size in given)
-    return whole.size == dtype.itemsize and _have_same_scalars(whole, sorted(given))
+    given = sorted(_scalars(dtype))
+    return _have_one_scalar(whole, given, dtype.itemsize) or (
+        whole.size == dtype.itemsize and _have_same_scalars(whole, given))
 
 
 def _is_raw(whole: Type, dtype: np.dtype[Any]) -> bool:
@@ -65,6 +63,16 @@ def _is_raw(whole: Type, dtype: np.dtype[Any]) -> bool:
     if isinstance(whole, Scalar | Pointer):
         return is_void and isinstance(whole, Scalar) and whole.kind.startswith("float8")
     return is_void or dtype == np.uint8
+
+
+def _have_one_scalar(whole: Type, given: list[tuple[int, str, int]], itemsize: int) -> bool:
+    if not given:
+        return False
+    _, kind, size = given[0]
+    runs = list(flatten(whole))
+    return (given == [(offset, kind, size) for offset in range(0, itemsize, size)]
+            and sum(run.length for run in runs) * size == whole.size
+            and all(_is_same(run.type, kind, size) for run in runs))
 
 
 def _have_same_scalars(whole: Type, given: list[tuple[int, str, int]]) -> bool:
@@ -82,7 +90,7 @@ def _have_same_scalars(whole: Type, given: list[tuple[int, str, int]]) -> bool:
 
 
 def _is_same(scalar: Type, kind: str, size: int) -> bool:
-    if size != scalar.size:
+    if size != scalar.size or isinstance(scalar, Opaque):
         return False
     if not isinstance(scalar, Scalar) or scalar.kind in ("char", "enum"):  # or a pointer
         return kind in ("signed", "unsigned", "char")

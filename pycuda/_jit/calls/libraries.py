@@ -21,6 +21,10 @@ def is_torch_tensor(value: Any) -> bool:
     return _is_instance(value, "torch", "Tensor")
 
 
+def is_masked(value: Any) -> bool:
+    return _is_instance(value, "numpy.ma", "MaskedArray")
+
+
 def is_immutable(value: Any) -> bool:
     """JAX before 0.12 exports its arrays as if they could be written."""
     return _is_instance(value, "jax", "Array")

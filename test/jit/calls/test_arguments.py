@@ -162,6 +162,7 @@ def test_pointer_takes(wanted, argument):
     ("Unknown", ["f8", "u1"], []), (MODE, ["i4", "u4"], ["i8", "f4"]),
     (PARTICLE, [RECORD, "u1", "V16", [("at", "f4", 2), ("id", "i2"), ("padding", "V6")]],
      [SWAPPED, "f4,f4,i2", "f4,f4,i2,i2,i4", "f4"]),
+    (struct_of("Step", 8, count=(0, "int"), mode=(4, MODE)), ["i4", "i4,u4"], ["u4", "i8"]),
     (TAGGED, ["i4,f4", "i4,i2,i2"], ["f4,f4", "i4,f8"]),
     (TAGGED.fields[1].type, ["f4", "u1"], ["f8"]),
 ], ids=lambda each: getattr(each, "name", each if isinstance(each, str) else ""))
@@ -261,6 +262,7 @@ def test_value_is_converted(wanted, argument, code, expected):
     ("float*", np.uintp(ADDRESS + 2), ValueError, "aligned"),
     ("float*", Foreign(data=(ADDRESS, True)), ValueError, "read-only"),
     ("float*", Handler(array=np.frombuffer(bytes(4), "f4"), post_call=1), ValueError, "read-only"),
+    ("float*", Handler(array=np.ma.ones(3, "f4")), ValueError, "mask"),
     ("float*", Foreign(mask=Foreign("?")), ValueError, "mask"),
     ("float*", Foreign(data=(1 << 60, False)), ValueError, "another GPU"),
     ("float*", Foreign(data=(0, False)), ValueError, "no memory"),
