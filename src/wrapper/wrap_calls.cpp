@@ -64,15 +64,6 @@ namespace
 
   // {{{ reading arrays
 
-  // Thrown where a call is not as its plan expects.
-  struct mismatch { };
-
-  void expect(bool condition)
-  {
-    if (!condition)
-      throw mismatch();
-  }
-
   py::object own(PyObject *new_reference) { return py::object(py::handle<>(new_reference)); }
 
   // The string object for a literal, made once.
@@ -130,18 +121,22 @@ namespace
         strides[axis] = step;
     }
 
-    // `strides_py` is None for C order.
-    void set_layout(PyObject *shape_py, PyObject *strides_py, int64_t itemsize)
+    // `strides_py` is None for C order. Returns false unless they are tuples of the same length.
+    bool set_layout(PyObject *shape_py, PyObject *strides_py, int64_t itemsize)
     {
-      expect(PyTuple_Check(shape_py) && PyTuple_GET_SIZE(shape_py) <= max_rank);
+      if (!PyTuple_Check(shape_py) || PyTuple_GET_SIZE(shape_py) > max_rank)
+        return false;
       rank = int(PyTuple_GET_SIZE(shape_py));
       for (int axis = 0; axis < rank; ++axis)
         shape[axis] = integer(PyTuple_GET_ITEM(shape_py, axis));
       if (strides_py == Py_None)
-        return set_c_strides(itemsize);
-      expect(PyTuple_Check(strides_py) && PyTuple_GET_SIZE(strides_py) == rank);
-      for (int axis = 0; axis < rank; ++axis)
-        strides[axis] = integer(PyTuple_GET_ITEM(strides_py, axis));
+        set_c_strides(itemsize);
+      else if (!PyTuple_Check(strides_py) || PyTuple_GET_SIZE(strides_py) != rank)
+        return false;
+      else
+        for (int axis = 0; axis < rank; ++axis)
+          strides[axis] = integer(PyTuple_GET_ITEM(strides_py, axis));
+      return true;
     }
 
     void set(const dlpack::tensor &tensor)
@@ -252,14 +247,15 @@ namespace
 
   // {{{ repeating a call
 
-  // Packs one value, or throws. plans.Step explains the members.
+  // Packs one value. plans.Step explains the members. Each function that returns a bool says
+  // whether the value was as expected.
   class step
   {
     private:
       enum class reader  // as in arrays.Reader
       {
         integer, real, converted, nothing, allocation, gpuarray, array_interface, exchange,
-        sequence, dict, attributes
+        items, attributes
       };
 
       reader m_kind;
@@ -276,91 +272,115 @@ namespace
       const dlpack::exchange_api *m_api;
       int m_device;
 
-      template <class T> void store(char *packed, size_t offset, T value) const
-      { std::memcpy(packed + offset, &value, sizeof value); }
-
-      void store_bytes(char *packed, const py::object &data) const
+      template <class T> static bool store(char *where, T value)
       {
-        expect(PyBytes_Check(data.ptr()) && size_t(PyBytes_GET_SIZE(data.ptr())) == m_size);
-        std::memcpy(packed + m_offset, PyBytes_AS_STRING(data.ptr()), m_size);
+        std::memcpy(where, &value, sizeof value);
+        return true;
       }
 
-      void expect_dtype(PyObject *array) const
+      bool store_bytes(char *packed, const py::object &data) const
+      {
+        if (!PyBytes_Check(data.ptr()) || size_t(PyBytes_GET_SIZE(data.ptr())) != m_size)
+          return false;
+        std::memcpy(packed + m_offset, PyBytes_AS_STRING(data.ptr()), m_size);
+        return true;
+      }
+
+      bool pack_integer(PyObject *value, char *packed) const
+      {
+        const long long number = integer(value);
+        std::memcpy(packed + m_offset, &number, m_size);  // CUDA's hosts are little-endian
+        return m_lowest <= number && number <= m_highest && number % m_alignment == 0;
+      }
+
+      bool pack_real(PyObject *value, char *packed) const
+      {
+        const double number = PyFloat_AsDouble(value);
+        if (number == -1 && PyErr_Occurred())
+          throw py::error_already_set();
+        return m_size == 4
+          ? store(packed + m_offset, float(number)) : store(packed + m_offset, number);
+      }
+
+      bool pack_allocation(PyObject *value, char *packed, array_streams &streams) const
+      {
+        const CUdeviceptr address = address_of(py::object(py::borrowed(value)));
+        streams.add(NULL);
+        return address % m_alignment == 0 && store(packed + m_address_offset, address);
+      }
+
+      bool has_dtype(PyObject *array) const
       {
         const py::object dtype = attribute(array, PYCUDA_NAME("dtype"));
-        expect(dtype.ptr() == m_dtype.ptr() || dtype == m_dtype);
+        return dtype.ptr() == m_dtype.ptr() || dtype == m_dtype;
       }
 
-      void read_gpuarray(PyObject *array, array_view &view) const
+      bool read_gpuarray(PyObject *array, array_view &view) const
       {
-        expect_dtype(array);
-        view.set_layout(attribute(array, PYCUDA_NAME("shape")).ptr(),
-            attribute(array, PYCUDA_NAME("strides")).ptr(), m_itemsize);
+        if (!has_dtype(array))
+          return false;
         view.address = address_of(attribute(array, PYCUDA_NAME("gpudata")));
         view.device = device_of(view.address);
+        return view.set_layout(attribute(array, PYCUDA_NAME("shape")).ptr(),
+            attribute(array, PYCUDA_NAME("strides")).ptr(), m_itemsize);
       }
 
-      void read_interface(PyObject *array, array_view &view) const
+      bool read_interface(PyObject *array, array_view &view) const
       {
-        expect_dtype(array);
+        if (!has_dtype(array))
+          return false;
         const py::object interface_py = attribute(array, PYCUDA_NAME("__cuda_array_interface__"));
         PyObject *fields = interface_py.ptr();
-        expect(PyDict_Check(fields));
         PyObject *data = PyDict_GetItem(fields, PYCUDA_NAME("data")),
           *shape = PyDict_GetItem(fields, PYCUDA_NAME("shape")),
           *strides = PyDict_GetItem(fields, PYCUDA_NAME("strides")),
           *stream = PyDict_GetItem(fields, PYCUDA_NAME("stream")),
           *mask = PyDict_GetItem(fields, PYCUDA_NAME("mask"));
-        expect(data && PyTuple_Check(data) && PyTuple_GET_SIZE(data) == 2 && shape && stream);
-        expect(!mask || mask == Py_None);
-        expect(!m_is_written || PyTuple_GET_ITEM(data, 1) == Py_False);
-        view.set_layout(shape, strides ? strides : Py_None, m_itemsize);
+        if (!data || !PyTuple_Check(data) || PyTuple_GET_SIZE(data) != 2 || !shape || !stream)
+          return false;
+        if ((mask && mask != Py_None) || (m_is_written && PyTuple_GET_ITEM(data, 1) != Py_False))
+          return false;
         view.address = integer(PyTuple_GET_ITEM(data, 0));
         view.device = device_of(view.address);
         view.stream = stream_from_python(stream);
+        return view.set_layout(shape, strides ? strides : Py_None, m_itemsize);
       }
 
-      void read_exchange(PyObject *array, array_view &view) const
+      bool read_exchange(PyObject *array, array_view &view) const
       {
+        if (type_of(borrow(*m_api, array, view)) != m_dlpack_type || view.device < 0)
+          return false;
         for (const py::object &flag : m_flags)
-          expect(own(PyObject_CallOneArg(flag.ptr(), array)).ptr() == Py_False);
-        expect(type_of(borrow(*m_api, array, view)) == m_dlpack_type && view.device >= 0);
+          if (own(PyObject_CallOneArg(flag.ptr(), array)).ptr() != Py_False)
+            return false;
+        return true;
       }
 
-      void pack_array(PyObject *array, char *packed, array_streams &streams) const
+      bool pack_array(const array_view &view, char *packed, array_streams &streams) const
       {
-        array_view view;
-        if (m_kind == reader::gpuarray)
-          read_gpuarray(array, view);
-        else if (m_kind == reader::array_interface)
-          read_interface(array, view);
-        else
-          read_exchange(array, view);
-
-        expect(view.device < 0 || view.device == m_device);
-        expect((view.address && view.address % m_alignment == 0) || view.empty());
-        if (m_convert.ptr() == Py_None)
-          expect(view.is_c_contiguous(m_itemsize));
-        else
-          store_bytes(packed, m_convert(view.as_tuple(view.shape), view.as_tuple(view.strides)));
-        store(packed, m_address_offset, view.address);
+        if (view.device >= 0 && view.device != m_device)
+          return false;
+        if ((!view.address || view.address % m_alignment) && !view.empty())
+          return false;
         streams.add(view.stream);
+        const bool has_layout = m_convert.ptr() == Py_None ? view.is_c_contiguous(m_itemsize)
+          : store_bytes(packed, m_convert(view.as_tuple(view.shape), view.as_tuple(view.strides)));
+        return has_layout && store(packed + m_address_offset, view.address);
       }
 
-      // An earlier part may have run Python code that changed `whole`.
-      py::object part_of(PyObject *whole, size_t index) const
+      bool pack_parts(PyObject *whole, char *packed, array_streams &streams) const
       {
-        PyObject *key = m_parts[index].m_key.ptr();
-        if (m_kind == reader::attributes)
-          return attribute(whole, key);
-        if (m_kind == reader::sequence)
+        const bool by_attribute = m_kind == reader::attributes;
+        if (!by_attribute && size_t(PyObject_Length(whole)) != m_parts.size())
+          return false;
+        for (const step &part : m_parts)
         {
-          expect(index < size_t(PySequence_Fast_GET_SIZE(whole)));
-          return py::object(py::borrowed(PySequence_Fast_GET_ITEM(whole, index)));
+          const py::object value =
+            own((by_attribute ? PyObject_GetAttr : PyObject_GetItem)(whole, part.m_key.ptr()));
+          if (!part.pack(value.ptr(), packed, streams))
+            return false;
         }
-        PyObject *found = PyDict_GetItem(whole, key);
-        expect(found);
-        return py::object(py::borrowed(found));
+        return true;
       }
 
     public:
@@ -389,44 +409,31 @@ namespace
 
       size_t size() const { return m_size; }
 
-      void pack(PyObject *value, char *packed, array_streams &streams) const
+      bool pack(PyObject *value, char *packed, array_streams &streams) const
       {
-        expect(reinterpret_cast<PyObject *>(Py_TYPE(value)) == m_type.ptr());
+        if (reinterpret_cast<PyObject *>(Py_TYPE(value)) != m_type.ptr())
+          return false;
+        array_view view;
         switch (m_kind)
         {
           case reader::integer:
-            {
-              const long long number = integer(value);
-              expect(m_lowest <= number && number <= m_highest && number % m_alignment == 0);
-              std::memcpy(packed + m_offset, &number, m_size);  // CUDA's hosts are little-endian
-              return;
-            }
+            return pack_integer(value, packed);
           case reader::real:
-            {
-              const double number = PyFloat_AsDouble(value);
-              if (number == -1 && PyErr_Occurred())
-                throw py::error_already_set();
-              return m_size == 4
-                ? store(packed, m_offset, float(number)) : store(packed, m_offset, number);
-            }
+            return pack_real(value, packed);
           case reader::converted:
             return store_bytes(packed, own(PyObject_CallOneArg(m_convert.ptr(), value)));
           case reader::nothing:
-            return;
+            return true;
           case reader::allocation:
-            {
-              const CUdeviceptr address = address_of(py::object(py::borrowed(value)));
-              expect(address % m_alignment == 0);
-              streams.add(NULL);
-              return store(packed, m_address_offset, address);
-            }
-          case reader::gpuarray: case reader::array_interface: case reader::exchange:
-            return pack_array(value, packed, streams);
-          case reader::sequence: case reader::dict: case reader::attributes:
-            if (m_kind != reader::attributes)
-              expect(size_t(PyObject_Length(value)) == m_parts.size());
-            for (size_t i = 0; i < m_parts.size(); ++i)
-              m_parts[i].pack(part_of(value, i).ptr(), packed, streams);
+            return pack_allocation(value, packed, streams);
+          case reader::gpuarray:
+            return read_gpuarray(value, view) && pack_array(view, packed, streams);
+          case reader::array_interface:
+            return read_interface(value, view) && pack_array(view, packed, streams);
+          case reader::exchange:
+            return read_exchange(value, view) && pack_array(view, packed, streams);
+          default:
+            return pack_parts(value, packed, streams);
         }
       }
   };
@@ -456,12 +463,12 @@ namespace
             return false;
           std::vector<char> packed(m_arguments.size());
           array_streams streams;
-          m_arguments.pack(args, packed.data(), streams);
+          if (!m_arguments.pack(args, packed.data(), streams))
+            return false;
           const CUstream stream = m_launcher.start(options, packed.data(), streams);
           is_launched = true;
           launcher::finish(options, stream, streams);
         }
-        catch (const mismatch &) { }
         catch (const std::exception &)
         {
           if (is_launched)

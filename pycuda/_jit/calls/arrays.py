@@ -40,9 +40,8 @@ class Reader(enum.IntEnum):
     GPUARRAY = 5
     ARRAY_INTERFACE = 6
     EXCHANGE = 7  # DLPack's exchange in C
-    SEQUENCE = 8
-    DICT = 9
-    ATTRIBUTES = 10
+    ITEMS = 8  # of a dict, tuple or list
+    ATTRIBUTES = 9
 
 
 @dataclasses.dataclass
@@ -125,9 +124,9 @@ class Inspector:
     def _group(self, argument: Any, stream: int | None) -> Group | None:
         reader: Reader | None
         if isinstance(argument, dict):
-            parts, reader = argument, Reader.DICT if type(argument) is dict else None
+            parts, reader = argument, Reader.ITEMS if type(argument) is dict else None
         elif isinstance(argument, tuple | list):
-            parts, reader = dict(enumerate(argument)), Reader.SEQUENCE
+            parts, reader = dict(enumerate(argument)), Reader.ITEMS
         elif dataclasses.is_dataclass(type(argument)):
             names = [field.name for field in dataclasses.fields(argument)]
             parts, reader = {name: getattr(argument, name) for name in names}, Reader.ATTRIBUTES

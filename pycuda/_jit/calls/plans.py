@@ -46,7 +46,7 @@ class Step(NamedTuple):
 
 def plan_for(values: Sequence[Value], size: int) -> Step | None:
     """Return the step for a tuple of arguments, or None if only Python can read one of them."""
-    return _group(Step(Reader.SEQUENCE, tuple, 0, size), dict(enumerate(values)))
+    return _group(Step(Reader.ITEMS, tuple, 0, size), dict(enumerate(values)))
 
 
 def _group(step: Step, values: Mapping[Any, Value]) -> Step | None:
