@@ -1,6 +1,7 @@
 // pycuda._driver._calls: what the Python side of checked calls, pycuda/_jit/calls, needs from C++.
 
 #include <cstring>
+#include <map>
 #include <cuda.hpp>
 #include <dlpack.hpp>
 #include <launch.hpp>
@@ -252,7 +253,7 @@ namespace
   class step
   {
     private:
-      enum class reader  // as in arrays.Reader
+      enum class reader
       {
         integer, real, converted, nothing, allocation, gpuarray, array_interface, exchange,
         items, attributes
@@ -271,6 +272,17 @@ namespace
       std::vector<step> m_parts;
       const dlpack::exchange_api *m_api;
       int m_device;
+
+      static reader reader_named(const std::string &name)
+      {
+        static const std::map<std::string, reader> all = {
+          {"integer", reader::integer}, {"real", reader::real}, {"converted", reader::converted},
+          {"nothing", reader::nothing}, {"allocation", reader::allocation},
+          {"gpuarray", reader::gpuarray}, {"array_interface", reader::array_interface},
+          {"exchange", reader::exchange}, {"items", reader::items},
+          {"attributes", reader::attributes}};
+        return all.at(name);
+      }
 
       template <class T> static bool store(char *where, T value)
       {
@@ -385,7 +397,7 @@ namespace
 
     public:
       explicit step(const py::object &from)
-        : m_kind(reader(py::extract<int>(from.attr("kind"))())),
+        : m_kind(reader_named(py::extract<std::string>(from.attr("kind")))),
         m_type(from.attr("type")), m_key(from.attr("key")),
         m_offset(py::extract<size_t>(from.attr("offset"))),
         m_size(py::extract<size_t>(from.attr("size"))),

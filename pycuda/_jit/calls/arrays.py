@@ -3,8 +3,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-import enum
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -28,20 +27,10 @@ _NUMPY_KINDS = {0: "i", 1: "u", 2: "f", 5: "c", 6: "b"}
 _OTHER_KINDS = {4: "bfloat16", 10: "float8_e4m3fn", 11: "float8_e4m3fnuz", 12: "float8_e5m2",
                 13: "float8_e5m2fnuz", 14: "float8_e8m0fnu"}
 
-
-class Reader(enum.IntEnum):
-    """How C++ reads a value in a repeated call. ``wrap_calls.cpp`` has the same list."""
-
-    INTEGER = 0
-    REAL = 1
-    CONVERTED = 2  # by a Python function
-    NOTHING = 3
-    ALLOCATION = 4
-    GPUARRAY = 5
-    ARRAY_INTERFACE = 6
-    EXCHANGE = 7  # DLPack's exchange in C
-    ITEMS = 8  # of a dict, tuple or list
-    ATTRIBUTES = 9
+#: How C++ reads a value in a repeated call. A ``"converted"`` one goes through a Python function,
+#: and ``"exchange"`` is DLPack's exchange in C.
+Reader = Literal["integer", "real", "converted", "nothing", "allocation", "gpuarray",
+                 "array_interface", "exchange", "items", "attributes"]
 
 
 @dataclasses.dataclass
@@ -107,9 +96,9 @@ class Inspector:
         if isinstance(argument, _NEVER_MEMORY):
             return argument
         if argument is None:
-            return Memory(None, 0, reader=Reader.NOTHING)
+            return Memory(None, 0, reader="nothing")
         if isinstance(argument, self._allocations):
-            return Memory(argument, int(argument), reader=Reader.ALLOCATION)
+            return Memory(argument, int(argument), reader="allocation")
         if isinstance(argument, self._driver.ArgumentHandler):
             return _of_handler(argument)
         if isinstance(argument, np.ndarray):
@@ -124,12 +113,12 @@ class Inspector:
     def _group(self, argument: Any, stream: int | None) -> Group | None:
         reader: Reader | None
         if isinstance(argument, dict):
-            parts, reader = argument, Reader.ITEMS if type(argument) is dict else None
+            parts, reader = argument, "items" if type(argument) is dict else None
         elif isinstance(argument, tuple | list):
-            parts, reader = dict(enumerate(argument)), Reader.ITEMS
+            parts, reader = dict(enumerate(argument)), "items"
         elif dataclasses.is_dataclass(type(argument)):
             names = [field.name for field in dataclasses.fields(argument)]
-            parts, reader = {name: getattr(argument, name) for name in names}, Reader.ATTRIBUTES
+            parts, reader = {name: getattr(argument, name) for name in names}, "attributes"
         else:
             return None
         return Group(argument, {key: self.inspect(parts[key], stream) for key in parts}, reader)
@@ -150,7 +139,7 @@ class Inspector:
         if libraries.is_gpuarray(array):
             address = int(array.gpudata or 0)
             return Memory(array, address, array.dtype, array.shape, array.strides,
-                          fault=self._on(self._native.device_of(address)), reader=Reader.GPUARRAY)
+                          fault=self._on(self._native.device_of(address)), reader="gpuarray")
         if libraries.is_torch_tensor(array):
             return self._of_torch(array)
         if not hasattr(array, "__dlpack__"):
@@ -171,13 +160,12 @@ class Inspector:
         return memory
 
     def _of_interface(self, array: Any, interface: Mapping[str, Any]) -> Memory:
-        dtype, reader = getattr(array, "dtype", None), None
+        dtype = getattr(array, "dtype", None)
+        is_repeatable = isinstance(dtype, np.dtype) and "stream" in interface
         if not isinstance(dtype, np.dtype):
             dtype = np.dtype(interface["typestr"])
             if dtype.kind == "V" and any(field[0] for field in interface.get("descr") or ()):
                 dtype = np.lib.format.descr_to_dtype(interface["descr"])
-        elif "stream" in interface:
-            reader = Reader.ARRAY_INTERFACE
         address, is_read_only = interface["data"]
         fault = self._on(self._native.device_of(address or 0))
         if interface.get("mask") is not None:
@@ -185,7 +173,7 @@ class Inspector:
         strides = interface.get("strides")
         return Memory(array, int(address or 0), dtype, tuple(interface["shape"]),
                       strides and tuple(strides), bool(is_read_only), interface.get("stream"),
-                      fault, reader)
+                      fault, "array_interface" if is_repeatable else None)
 
     def _of_torch(self, tensor: Any) -> Memory:
         if not tensor.is_cuda:
@@ -194,7 +182,7 @@ class Inspector:
                   if is_set(tensor)]
         if exchanged := self._native.read_exchange(tensor):
             memory = self._of_tensor(tensor, Tensor(*exchanged))
-            memory.reader = Reader.EXCHANGE
+            memory.reader = "exchange"
         else:
             plain = tensor.detach().resolve_conj()
             memory = self._of_capsule(tensor, plain, _NO_WAIT)

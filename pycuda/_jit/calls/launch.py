@@ -125,13 +125,14 @@ class Launcher:
     def launch(self, packed: bytes, memories: Sequence[Memory], options: Options) -> None:
         """Launch after the work on the *memories*, and between the copies of their handlers."""
         try:
-            if 0 in self._sizes(options)[0]:
+            grid, _, shared, _ = self._sizes(options)
+            if 0 in grid:
                 return
             # A handler of an empty array has become a null pointer, and has nothing to copy.
             handlers = [each.source for each in memories if each.address is None]
             for handler in handlers:
                 handler.pre_call(None)
-            self._allow_shared(options.shared)
+            self._allow_shared(shared)
             stream = self._native.launch(
                 options, packed, [each.stream for each in memories if each.source is not None])
         except Error as error:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from pycuda._jit.calls import conversions, libraries, strides
-from pycuda._jit.calls.arrays import Group, Memory, Reader
+from pycuda._jit.calls.arrays import Group, Memory
 from pycuda._jit.cxx.types import Pointer, Scalar, Span
 
 
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Mapping, Sequence
 
     from pycuda._jit.calls.arguments import Value
+    from pycuda._jit.calls.arrays import Reader
 
 _LARGEST = (1 << 63) - 1  # of the integers that C++ reads
 
@@ -46,18 +47,22 @@ class Step(NamedTuple):
 
 def plan_for(values: Sequence[Value], size: int) -> Step | None:
     """Return the step for a tuple of arguments, or None if only Python can read one of them."""
-    return _group(Step(Reader.ITEMS, tuple, 0, size), dict(enumerate(values)))
+    return _group(Step("items", tuple, 0, size), dict(enumerate(values)))
 
 
 def _group(step: Step, values: Mapping[Any, Value]) -> Step | None:
-    parts = [part._replace(key=key) for key, value in values.items() if (part := _step(value))]
-    return step._replace(parts=parts) if len(parts) == len(values) else None
+    parts = []
+    for key, value in values.items():
+        if not (part := _step(value)):
+            return None
+        parts.append(part._replace(key=key))
+    return step._replace(parts=parts)
 
 
 def _step(value: Value) -> Step | None:
     argument, wanted = value.argument, value.type
     if not isinstance(argument, Group | Memory):
-        return _plain(Step(Reader.CONVERTED, type(argument), value.offset, wanted.size), value)
+        return _plain(Step("converted", type(argument), value.offset, wanted.size), value)
     if argument.reader is None:
         return None
     step = Step(argument.reader, type(argument.source), value.offset, wanted.size)
@@ -70,7 +75,7 @@ def _step(value: Value) -> Step | None:
     if isinstance(wanted, Span):
         step = step._replace(
             convert=functools.lru_cache(maxsize=64)(functools.partial(strides.pack_span, wanted)))
-    if argument.reader == Reader.EXCHANGE:
+    if argument.reader == "exchange":
         step = step._replace(flags=list(libraries.lazy_flags(argument.source)))
     return step._replace(
         address_offset=value.offset + offset, alignment=pointer.pointee.alignment,
@@ -81,13 +86,13 @@ def _plain(step: Step, value: Value) -> Step:
     argument, wanted = value.argument, value.type
     is_integer = isinstance(argument, int | np.integer) and int(argument) <= _LARGEST
     if isinstance(wanted, Pointer) and is_integer:
-        return step._replace(kind=Reader.INTEGER, alignment=wanted.pointee.alignment)
+        return step._replace(kind="integer", alignment=wanted.pointee.alignment)
     if is_integer and isinstance(wanted, Scalar) and "float" not in wanted.kind and step.size <= 8:
         lowest, highest = conversions.range_of(wanted)
-        return step._replace(kind=Reader.INTEGER, lowest=lowest, highest=min(highest, _LARGEST))
+        return step._replace(kind="integer", lowest=lowest, highest=min(highest, _LARGEST))
     is_real = is_integer or isinstance(argument, float | np.floating)
     if isinstance(wanted, Scalar) and wanted.kind == "float" and wanted.size >= 4 and is_real:
-        return step._replace(kind=Reader.REAL)
+        return step._replace(kind="real")
 
     dtype = getattr(argument, "dtype", None)
 
