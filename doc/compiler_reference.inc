@@ -131,9 +131,16 @@
 .. function:: submit(source, ...)
 
     Take the arguments of :class:`SourceModule`, and return at once with a
-    :class:`concurrent.futures.Future` of the module. It is built for the context and the settings
-    of the moment of the call, and all errors come from the future. Files are read only when the
-    build runs. At the program's exit, builds that have not started are cancelled.
+    :class:`concurrent.futures.Future` of the module. It is built for the context, the settings and
+    the input files of the moment of the call, and all errors come from the future.
+
+    Headers and libraries are read when the build runs. If one has changed since the call, the
+    future gets a :exc:`CompileError`, so pass headers that vary in *headers*. Where such a change
+    could not be seen, the call builds before it returns: with options that hide the headers (see
+    :ref:`compiling-cache`), and for a source that has folders of its own while a bundle is in use.
+
+    Detaching the context waits for a load that is under way, and later builds fail. At the
+    program's exit, builds that have not started are cancelled.
 
     .. versionadded:: 2026.2
 

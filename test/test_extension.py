@@ -57,3 +57,15 @@ def test_launches_pass_the_right_bytes(run_with_stand_in, nvrtc):
         expected = ("k", (5, 6, 7), (2, 3, 4), 128, stream.handle, {}, parameters)
         assert stand_in.launches() == [expected] * 3, stand_in.launches()
         """, PYCUDA_BACKEND="nvrtc")
+
+
+def test_registered_memory_is_that_of_the_array(run_with_stand_in):
+    assert run_with_stand_in("""
+        import numpy as np, pycuda.autoinit
+        from pycuda import driver
+
+        array = driver.aligned_zeros((32, 32), np.float32)
+        registered = driver.register_host_memory(array)
+        registered[1, 2] = 5
+        print(array[1, 2], registered.base.base is array)
+        """) == "5.0 True\n"

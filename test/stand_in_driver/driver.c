@@ -121,9 +121,12 @@ struct variable { struct variable *next; char *name; uint64_t value[512]; };
 struct module { char *cubin; struct variable *variables; };
 struct kernel { char *name; size_t count, offsets[256], sizes[256]; int attributes[32]; };
 
+void (*while_loading)(void);  /* for a test to set */
+
 int cuModuleLoadData(struct module **module, const struct elf *image)
 {
   if (!depth) return INVALID_CONTEXT;
+  if (while_loading) while_loading();
   *module = calloc(1, sizeof **module);
   if (!strncmp(image->start, "\177ELF", 4))
     (*module)->cubin = copy(image, image->sections + image->count * sizeof(struct section));

@@ -34,13 +34,18 @@ class Connection(NamedTuple):
         if self.context is None or before == self.context == self.driver.Context.get_current():
             yield
             return
-        self.context.push()
-        try:
+        self.context._hold()  # which keeps another thread from detaching it meanwhile
+        with contextlib.ExitStack() as undo:
+            undo.callback(self.context._let_go)
+            self.context.push()
+            undo.callback(self._pop, before)
             yield
-        finally:
-            self.driver.Context.pop()
-            if before and before != native.active_context():  # another library had replaced ours
-                native.set_active_context(before)
+
+    def _pop(self, before: Context | None) -> None:
+        native = self.driver._calls
+        self.driver.Context.pop()
+        if before and before != native.active_context():  # another library had replaced ours
+            native.set_active_context(before)
 
 
 def current_gpu(driver: Driver) -> Gpu:

@@ -129,7 +129,10 @@ def _read_options_file(path: str, depth: int) -> list[str]:
         if depth > 15:
             raise ValueError("it includes itself")
         with open(path, encoding="utf-8-sig", errors="surrogateescape") as file:
-            return split_words(file.read())
+            text = file.read()
+        if "\0" in text:
+            raise ValueError("it is saved as UTF-16, or is not text. Save it as UTF-8.")
+        return split_words(text)
     except (OSError, ValueError) as error:
         raise InputError(f"the options file {path} cannot be read: {error}") from None
 

@@ -45,7 +45,7 @@ def job_for(context: BuildContext, given: Input, step: Step, expressions: tuple[
         flags = flags.without("-gencode")
     options = Options(flags.flags, code=step.code, relocatable=request.relocatable,
                       lto=request.lto and step.output in ("ltoir", "fatbin"))
-    job = Job(given.text, given.path, options, step.arch, step.output, request.wrap,
+    job = Job(given.source_text(), given.path, options, step.arch, step.output, request.wrap,
               request.headers, expressions)
     if options.has("-lineinfo", "-G") and not request.keep:
         job = debug_files.with_files(job, context.store)
@@ -97,7 +97,7 @@ def in_halves(build: Callable[[tuple[str, ...]], Artifact], batch: tuple[str, ..
 
 
 def _compile(context: BuildContext, compiler: Compiler, job: Job, label: str) -> Artifact:
-    request, text = context.request, source.text_of(job)
+    request, text = context.request, job.text
     threads_wanted = _threads_wanted(job, text, compiler)
 
     def run(attempt: Attempt) -> Compiled | Failure:

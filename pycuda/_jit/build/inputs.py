@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from pycuda._errors import InputError
 from pycuda._jit.base.files import absolute
-from pycuda._jit.binary.image import MAX_SIZE, Code, identify
+from pycuda._jit.binary.image import MAX_SIZE, UTF16_BOMS, Code, identify
 
 
 MAX_COUNT = 10_000  # of inputs, of name expressions and of headers
@@ -24,7 +24,10 @@ _PTX_START = r"(?:\s|//[^\n]*\n)*\.version\s+\d"
 
 
 class Input(NamedTuple):
-    """One of *text*, *path* and *data*, with the *label* that messages call it by."""
+    """One of *text*, *path* and *data*, with the *label* that messages call it by.
+
+    A source file also has its *data*, as of the call, and that is what is compiled.
+    """
 
     label: str
     text: str | None = None
@@ -38,11 +41,16 @@ class Input(NamedTuple):
         return self.text is not None
 
     def content(self) -> bytes:
-        """Return the bytes of a compiled input."""
-        if self.path is None:
+        """Return the bytes of a file, or of compiled code."""
+        if self.path is None or self.data is not None:
             return self.data or b""
         with open(self.path, "rb") as file:
             return file.read()
+
+    def source_text(self) -> str:
+        if self.text is not None:
+            return self.text
+        return self.content().decode("utf-8-sig", "surrogateescape")
 
     def read(self) -> Code:
         return identify(self.content(), self.label)
@@ -109,7 +117,12 @@ def from_path(name: str) -> Input:
     limit = MAX_TEXT if found.is_source else MAX_SIZE
     if size > limit:
         raise InputError(f"{name} is larger than the limit of {limit >> 20} MiB.")
-    return found
+    if not found.is_source:
+        return found
+    data = found.content()
+    if data.startswith(UTF16_BOMS) or b"\0" in data[:2]:
+        raise InputError(f"{found.path} is saved as UTF-16, or is not text. Save it as UTF-8.")
+    return found._replace(data=data)
 
 
 def _checked_text(text: str, label: str) -> str:

@@ -11,7 +11,6 @@ from pycuda._jit.base import workers
 from pycuda._jit.build import declarations
 from pycuda._jit.build.compile_step import UnknownNameError, query_job
 from pycuda._jit.build.declarations import Has
-from pycuda._jit.compilers.source import text_of
 from pycuda._jit.cxx import lexer, names
 
 
@@ -56,7 +55,7 @@ def _candidates(context: BuildContext, expressions: Sequence[str]) -> dict[str, 
 def _searchable_text(context: BuildContext, given: Input) -> str:
     """Return the code of a source, with the macros that its options define."""
     job = query_job(context, given)
-    return " ".join([lexer.without_comments(text_of(job)), *job.options.values("-D")])
+    return " ".join([lexer.without_comments(job.text), *job.options.values("-D")])
 
 
 def _may_hide_names(context: BuildContext, text: str) -> bool:

@@ -4,15 +4,18 @@ The program may have moved, so a header is known by its path below one of the ca
 of a source file, or one on the include path. A *view* of such a folder lists the files in it that
 the compiler may have looked for, with a digest of each that it read. So an edited, a removed and a
 newly shadowing header all change a view. The toolkit's, the system's and PyCUDA's own headers are
-in no view.
+in no view. A toolkit's folder may hold other files too, as in a conda environment. Those need not
+be there when the program runs, but must not differ.
 """
 from __future__ import annotations
 
 import codecs
+import functools
 import hashlib
 import os
 import posixpath
 import re
+import sys
 from typing import TYPE_CHECKING, Any
 
 from pycuda._jit.base.options import parse_options, split_words
@@ -35,6 +38,10 @@ _INCLUDE = r'#\s*(?:include\w*|import|embed)\s*["<]([^"\n>]+)'
 _EMBED = r"#\s*embed\b"
 _HEADER_NAME = r'["<]([^"\n<>]{1,255})[">]'
 _SYSTEM_FOLDERS = ("/usr/include/", "/usr/lib/gcc/")
+# A toolkit's own files are known by their places in it, or by their licence.
+_TOOLKIT_FILE = (r"include/(targets/x64/)?(cccl|crt|cub|cuda|nv|thrust)/"
+                 r"|.*/(lib)?cu(dadevrt|dart|blas|fft|rand|solver|sparse)\w*\.(a|lib)$")
+_TOOLKIT_LICENCE = rb"NOTICE TO (LICENSEE|USER)|NVIDIA CORPORATION and its licensors"
 
 
 # {{{ the folders of a call
@@ -63,36 +70,43 @@ def ambient_options(settings: Settings) -> Options:
     return parse_options(split_words(settings.nvcc_flags) if settings.nvcc_flags else [])
 
 
-def _of_the_program(folders: Iterable[str]) -> list[str]:
-    return [folder for folder in dict.fromkeys(folders)
-            if os.path.isabs(folder) and os.path.isdir(folder) and not is_system(folder)]
-
-
-def _search_folders(request: Request) -> list[str]:
-    """Return the include path, without the folders of the toolkit and the system."""
+def _include_path(request: Request) -> list[str]:
     environment, ambient = request.settings.environment, ambient_options(request.settings)
     folders = [*request.options.values("-I"), *ambient.values("-I"),
-               *environment.get("CPATH", "").split(os.pathsep)]
-    for options in (request.options, ambient):
-        if options.has("-isystem", "-Xcompiler"):
-            folders += options.include_dirs()
-    return _of_the_program([*folders, *environment.get("CPLUS_INCLUDE_PATH", "").split(os.pathsep)])
+               *environment.get("CPATH", "").split(os.pathsep),
+               *request.options.include_dirs(), *ambient.include_dirs(),
+               *environment.get("CPLUS_INCLUDE_PATH", "").split(os.pathsep)]
+    return [folder for folder in dict.fromkeys(folders) if os.path.isabs(folder)]
 
 
-def can_read_files(request: Request) -> bool:
-    """Whether the call names any folder of the program."""
-    named = request.options.values("-I", "-isystem")
-    return bool(_own_folders(request) or _of_the_program(named))
+def named_folders(request: Request) -> list[str]:
+    """Return all folders in which the call has the compiler look for headers."""
+    return [*_own_folders(request), *_include_path(request)]
+
+
+def _of_the_program(folders: Iterable[str]) -> list[str]:
+    return [folder for folder in folders if os.path.isdir(folder) and not is_system(folder)]
 
 
 def is_system(folder: str) -> bool:
     """Whether the headers in *folder* come with a toolkit, the operating system or PyCUDA."""
+    is_toolkits = "include" in os.path.realpath(folder).split(os.sep) and _toolkit_of(folder)
+    return bool(is_toolkits) or _is_below(folder, *_SYSTEM_FOLDERS, INCLUDE_DIR)
+
+
+def _is_below(path: str, *folders: str) -> bool:
+    starts = [os.path.join(os.path.realpath(folder), "") for folder in folders]
+    return (os.path.realpath(path) + os.sep).startswith(tuple(starts))
+
+
+def _toolkit_of(folder: str) -> str | None:
+    """Return the toolkit that has *folder* among its libraries' folders, or in its ``include``."""
     path = os.path.realpath(folder)
-    if (path + os.sep).startswith((*_SYSTEM_FOLDERS, os.path.realpath(INCLUDE_DIR) + os.sep)):
-        return True
-    parts = path.split(os.sep)
-    return any(_is_toolkit(os.sep.join(parts[:index]))
-               for index, part in enumerate(parts) if part == "include")
+    parts, parent = path.split(os.sep), os.path.dirname(path)
+    roots = [os.sep.join(parts[:index]) for index, part in enumerate(parts) if part == "include"]
+    roots += [root for root in (parent, os.path.dirname(parent))
+              if path in locate.library_dirs(root)]
+    return next(filter(_is_toolkit, roots), None)
 
 
 def _is_toolkit(root: str) -> bool:
@@ -103,20 +117,17 @@ def _is_toolkit(root: str) -> bool:
 
 
 def is_toolkit_library(path: str) -> bool:
-    """Whether *path* is a static library that comes with a toolkit, or a copy of ``cudadevrt``."""
+    """Whether *path* is a static library in a toolkit's folder, or a copy of ``cudadevrt``."""
     if os.path.basename(path) == locate.static_library("cudadevrt"):
         return True
-    if not path.endswith((".a", ".lib")):
-        return False
-    folder = os.path.dirname(os.path.realpath(path))  # conda has links among other libraries
-    parent = os.path.dirname(folder)
-    return any(folder in locate.library_dirs(root) and _is_toolkit(root)
-               for root in (parent, os.path.dirname(parent)))
+    # conda has links among other libraries.
+    return path.endswith((".a", ".lib")) and bool(
+        _toolkit_of(os.path.dirname(os.path.realpath(path))))
 
 # }}}
 
 
-# {{{ looking at a folder
+# {{{ looking at the files
 
 def _read(path: str) -> bytes | None:
     try:
@@ -126,36 +137,85 @@ def _read(path: str) -> bytes | None:
         return None
 
 
-def digest_of_source(path: str, exact: bool = False) -> str | None:
-    """Return None if the file cannot be read.
+def digest_of_source(content: bytes, exact: bool = False) -> str:
+    """Unless *exact* is set, line endings and a byte order mark do not count.
 
-    Unless *exact* is set, line endings and a byte order mark do not count. Git and editors change
-    them, and they matter only to ``#embed``.
+    Git and editors change them, and they matter only to ``#embed``.
     """
-    content = _read(path)
-    if content is None:
-        return None
     if not exact:
         content = content.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
     return hashlib.sha256(content).hexdigest()
 
 
-def _present(folder: str, subfolders: Iterable[str], names: Mapping[str, Sequence[str]]
-             ) -> set[str]:
-    """Return the files that the *names* lead to from each of the *subfolders* of *folder*.
+def _digest_of_file(path: str, exact: bool) -> str | None:
+    content = _read(path)
+    return None if content is None else digest_of_source(content, exact)
 
-    The names are grouped by their first part, in lower case.
-    """
-    found: set[str] = set()
-    for subfolder in subfolders:
-        try:
-            entries = {entry.lower() for entry in os.listdir(os.path.join(folder, subfolder))}
-        except OSError:
-            continue
-        for first in names.keys() & (entries | {".."}):
-            paths = (posixpath.join(subfolder, name) for name in names[first])
-            found.update(path for path in paths if os.path.isfile(os.path.join(folder, path)))
-    return found
+
+def _names_in(folder: str) -> set[str]:
+    try:
+        return {"..", *map(str.lower, os.listdir(folder))}
+    except OSError:
+        return set()
+
+
+class Files:
+    """The files that a call can see. Each is read once, however many records are compared."""
+
+    def __init__(self, request: Request) -> None:
+        self.own, self.searched = _own_folders(request), _of_the_program(_include_path(request))
+        self.has_folders = bool(
+            self.own or _of_the_program(request.options.values("-I", "-isystem")))
+        self.digest = functools.cache(_digest_of_file)
+        self._names_in = functools.cache(_names_in)
+        self._is_file = functools.cache(os.path.isfile)
+        self._toolkits = functools.cache(lambda: {sys.prefix, *filter(None, map(
+            _toolkit_of, [*named_folders(request), *request.options.library_dirs]))})
+
+    def present(self, folder: str, subfolders: Iterable[str], names: Mapping[str, Sequence[str]]
+                ) -> set[str]:
+        """Return the files that the *names* lead to from each of the *subfolders* of *folder*.
+
+        The names are grouped by their first part, in lower case.
+        """
+        paths = (posixpath.join(subfolder, name) for subfolder in subfolders
+                 for first in names.keys() & self._names_in(os.path.join(folder, subfolder))
+                 for name in names[first])
+        return {path for path in paths if self._is_file(os.path.join(folder, path))}
+
+    def difference(self, described: Mapping[str, Any]) -> str | None:
+        """Return a file that is not as it was when the record was made, or None if all are."""
+        if self.has_folders and not described["had_folders"]:
+            return "the include path"
+        exact = described["exact"]
+        beside_toolkit = [(os.path.join(root, name), digest)
+                          for name, digest in described.get("beside_toolkit", {}).items()
+                          for root in self._toolkits()]
+        for path, digest in [*described["elsewhere"].items(), *beside_toolkit]:
+            if self.digest(path, exact) not in (None, digest):  # which need not be shipped
+                return str(path)
+        for path, was_there in described.get("tested", {}).items():
+            if self._is_file(path) != was_there:
+                return str(path)
+
+        def present(folder: str) -> set[str]:
+            return self.present(folder, described["subfolders"], described["names"])
+
+        own = [(folder, present(folder), view)
+               for folder, view in zip(self.own, described["own"], strict=True) if view is not None]
+        searched = [(folder, names) for folder in self.searched if (names := present(folder))]
+        views = described["searched"]
+        paired = [(*now, view) for now, view in zip(searched, views, strict=False)]
+        for folder, names, view in own + paired:
+            if names != view.keys():
+                return os.path.join(folder, min(names ^ view.keys()))
+            for name, digest in view.items():
+                if digest and self.digest(path := os.path.join(folder, name), exact) != digest:
+                    return str(path)
+        if len(searched) > len(views):
+            folder, names = searched[len(views)]
+            return os.path.join(folder, min(names))
+        return str(min(views[len(searched)])) if len(views) > len(searched) else None
 
 # }}}
 
@@ -163,15 +223,17 @@ def _present(folder: str, subfolders: Iterable[str], names: Mapping[str, Sequenc
 # {{{ describing what a build read
 
 def describe(request: Request, paths: Iterable[str]) -> dict[str, Any]:
-    """Return, as JSON, what :func:`difference` needs to know of a build that read the *paths*."""
-    own, searched = _own_folders(request), _search_folders(request)
+    """Return, as JSON, what :meth:`Files.difference` needs of a build that read the *paths*."""
+    files = Files(request)
+    own, searched = files.own, files.searched
     folders = [folder for folder in [*own, *searched] if not is_system(folder)]
-    paths = list(paths)
+    everything = list(paths)
+    paths = [path for path in everything if not is_toolkit_library(path)]
     system = {folder for folder in set(map(os.path.dirname, paths)) if is_system(folder)}
     programs = [path for path in paths if os.path.dirname(path) not in system]
     texts = _texts_of_the_program(request, programs)
     exact = any(re.search(_EMBED, text) for text in texts)
-    digests = {os.path.realpath(path): digest_of_source(path, exact) or "" for path in programs}
+    digests = {os.path.realpath(path): files.digest(path, exact) or "" for path in programs}
 
     spellings = {"cuda_runtime.h", *_spellings_in(texts)}
     for path in paths:
@@ -180,29 +242,55 @@ def describe(request: Request, paths: Iterable[str]) -> dict[str, Any]:
     for name in sorted(spellings):
         names.setdefault(name.partition("/")[0].lower(), []).append(name)
 
-    subfolders, unseen = _subfolders(folders, names, set(digests))
+    subfolders, unseen = _subfolders(files, folders, names, set(digests))
     unseen -= {os.path.realpath(given.path) for given in request.inputs if given.path}
 
+    others = _beside_toolkit(set(everything) - set(programs))
+    elsewhere = {path: files.digest(path, exact) for path in sorted([*unseen, *others])}
     read = set(digests.values())
 
     def view(folder: str) -> View:
-        found = {name: digest_of_source(os.path.join(folder, name), exact) or ""
-                 for name in sorted(_present(folder, subfolders, names))}
+        found = {name: files.digest(os.path.join(folder, name), exact) or ""
+                 for name in sorted(files.present(folder, subfolders, names))}
         # By content, because gcc does not list the exact copy of a header with #pragma once.
         return {name: digest if digest in read else "" for name, digest in found.items()}
 
     return {"names": names, "subfolders": subfolders, "exact": exact,
-            "had_folders": can_read_files(request),
+            "had_folders": files.has_folders,
             "own": [view(folder) if folder in folders else None for folder in own],
             "searched": [found for found in map(view, searched) if found],
-            "elsewhere": {path: digests[path] for path in sorted(unseen) if digests[path]}}
+            "elsewhere": {path: digest for path, digest in elsewhere.items() if digest},
+            "beside_toolkit": {name: elsewhere[path] for path, name in others.items()},
+            "tested": {path: os.path.isfile(path) for path in _tested_paths(texts)}}
+
+
+def _beside_toolkit(paths: Iterable[str]) -> dict[str, str]:
+    """Return those that are in a toolkit's folders but not its own, with their places in it."""
+    found, toolkit_of = {}, functools.cache(_toolkit_of)
+    for path in sorted(map(os.path.realpath, paths)):
+        root = toolkit_of(os.path.dirname(path))
+        if root and not _is_below(path, *_SYSTEM_FOLDERS, INCLUDE_DIR):
+            name = os.path.relpath(path, root).replace(os.sep, "/")
+            if not (re.match(_TOOLKIT_FILE, name)
+                    or re.search(_TOOLKIT_LICENCE, _read(path) or b"")):
+                found[path] = name
+    return found
+
+
+def _tested_paths(texts: Sequence[str]) -> list[str]:
+    """Return the absolute paths that the *texts* may test with ``__has_include``."""
+    if not any("has_include" in text.lower() for text in texts):
+        return []
+    names = {name for text in texts
+             for name in re.findall(_HEADER_NAME, re.sub(_ABSOLUTE_INCLUDE + '[">]', "", text))}
+    return sorted(filter(os.path.isabs, names))
 
 
 def _texts_of_the_program(request: Request, paths: Sequence[str]) -> list[str]:
     """Return the call's sources and macros, and the headers at the *paths*."""
-    files = [*paths, *(given.path for given in request.sources if given.path)]
-    return [*_texts(request), *request.options.values("-D"),
-            *((_read(path) or b"").decode(errors="surrogateescape") for path in files)]
+    files = [given.source_text() for given in request.sources if given.path]
+    return [*_texts(request), *files, *request.options.values("-D", "-Xcompiler"),
+            *((_read(path) or b"").decode(errors="surrogateescape") for path in paths)]
 
 
 def _spellings_in(texts: Sequence[str]) -> set[str]:
@@ -232,8 +320,8 @@ def _spellings_of(path: str, folders: Sequence[str]) -> list[str]:
     return [_relative(parts[start:]) for start in range(len(parts))]
 
 
-def _subfolders(folders: Sequence[str], names: Mapping[str, Sequence[str]], read: set[str]
-                ) -> tuple[list[str], set[str]]:
+def _subfolders(files: Files, folders: Sequence[str], names: Mapping[str, Sequence[str]],
+                read: set[str]) -> tuple[list[str], set[str]]:
     """Return where the files that were *read* are below the *folders*, and those that are not.
 
     An ``#include`` looks beside the header that holds it, so these places are searched too.
@@ -242,7 +330,7 @@ def _subfolders(folders: Sequence[str], names: Mapping[str, Sequence[str]], read
     for folder in folders:
         waiting, seen = {""}, set()
         while waiting:
-            found, waiting = sorted(_present(folder, waiting, names), key=len), set()
+            found, waiting = sorted(files.present(folder, waiting, names), key=len), set()
             for name in found:
                 path = os.path.realpath(os.path.join(folder, name))
                 place = os.path.realpath(os.path.join(folder, posixpath.dirname(name)))
@@ -253,46 +341,5 @@ def _subfolders(folders: Sequence[str], names: Mapping[str, Sequence[str]], read
                         waiting.add(posixpath.dirname(name))
             subfolders |= waiting
     return sorted(subfolders), unseen
-
-# }}}
-
-
-# {{{ comparing
-
-def difference(request: Request, described: Mapping[str, Any]) -> str | None:
-    """Return a header that is not as it was when the record was made, or None if all are."""
-    if not described["had_folders"] and can_read_files(request):
-        return "the include path"
-    exact = described["exact"]
-    for path, digest in described["elsewhere"].items():  # which need not be shipped
-        if digest_of_source(path, exact) not in (None, digest):
-            return str(path)
-
-    def present(folder: str) -> set[str]:
-        return _present(folder, described["subfolders"], described["names"])
-
-    own = [(folder, present(folder), view)
-           for folder, view in zip(_own_folders(request), described["own"], strict=True)
-           if view is not None]
-    searched = [(folder, names) for folder in _search_folders(request)
-                if (names := present(folder))]
-    views = described["searched"]
-    paired = [(*now, view) for now, view in zip(searched, views, strict=False)]
-    for folder, names, view in own + paired:
-        if name := _changed_file(folder, names, view, exact):
-            return os.path.join(folder, name)
-    if len(searched) > len(views):
-        folder, names = searched[len(views)]
-        return os.path.join(folder, min(names))
-    return str(min(views[len(searched)])) if len(views) > len(searched) else None
-
-
-def _changed_file(folder: str, names: set[str], view: View, exact: bool) -> str | None:
-    if names != view.keys():
-        return min(names ^ view.keys())
-    for name, digest in view.items():
-        if digest and digest_of_source(os.path.join(folder, name), exact) != digest:
-            return name
-    return None
 
 # }}}

@@ -100,7 +100,7 @@ def _input(given: Input, own_kernel: bool) -> list[str | None]:
     if not given.is_source:
         return ["code", hashlib.sha256(given.content()).hexdigest()]
     if given.path is not None:
-        return ["file", os.path.basename(given.path), headers.digest_of_source(given.path)]
+        return ["file", os.path.basename(given.path), headers.digest_of_source(given.content())]
     assert given.text is not None
     if own_kernel:  # which headers it gets is only a matter of speed
         return ["text", re.sub(r"#include <[^>\n]*>", "", given.text)]

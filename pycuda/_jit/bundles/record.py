@@ -185,18 +185,15 @@ class _Recorder:
                           ) -> dict[str, object] | None:
         read = built.dependencies
         if read is None:
-            if not headers.can_read_files(request):
-                return headers.describe(request, [])
-            self.spool.report("error", f"{subject} cannot be recorded, because the headers that "
-                              "it read are not known. Options such as -MD hide them.")
+            self.spool.report("error", f"{subject} cannot be recorded in a bundle, because the "
+                              "files that it read are not known. Options such as -MD, @file for "
+                              "the host compiler and a library in -Xnvlink hide them.")
             return None
 
         in_key = {keys.library_path(name, request)
                   for name in [*request.libraries, *request.options.libraries]}
         in_key.update(given.path for given in self._request.inputs)
-        described = headers.describe(request, [
-            path for path in read.paths()
-            if path not in in_key and not headers.is_toolkit_library(path)])
+        described = headers.describe(request, [path for path in read.paths() if path not in in_key])
         if edit := _edit_since_the_compile(read):
             self.spool.report("error", f"{subject} cannot be recorded, because {edit}.")
             return None

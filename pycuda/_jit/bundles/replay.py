@@ -41,7 +41,7 @@ class _RecordedDependencies(Dependencies):
                 return "one of the input files or libraries"
         except OSError as error:
             return str(error.filename)
-        return headers.difference(self.request, self.described)
+        return headers.Files(self.request).difference(self.described)
 
 
 class _Search:
@@ -51,7 +51,7 @@ class _Search:
         self._archives, self._request = archives, request
         self._digest = keys.of_request(request)
         self._circumstances = stored.circumstances(request)
-        self._compared: list[tuple[Facts, str | None]] = []
+        self._files = headers.Files(request)
         self._gpus: set[str] = set()  # that the records with the right headers are for
         self._changed_header: str | None = None
 
@@ -70,7 +70,7 @@ class _Search:
         for index, facts in enumerate(records):
             if self._conflicts_with(facts):
                 continue
-            if changed := self._difference(facts["headers"]):
+            if changed := self._files.difference(facts["headers"]):
                 self._changed_header = self._changed_header or changed
                 continue
             self._gpus.update(facts["gpus"] or ["a process without a GPU"])
@@ -85,14 +85,6 @@ class _Search:
         if is_named_by_the_call and facts["backend"] != backend:
             return True
         return bool(flags) and facts["nvcc_flags"] != flags
-
-    def _difference(self, described: Facts) -> str | None:
-        """The records for several GPUs and queries mostly have the same headers."""
-        for known, difference in self._compared:
-            if known == described:
-                return difference
-        self._compared.append((described, headers.difference(self._request, described)))
-        return self._compared[-1][1]
 
     def _dependencies(self, facts: Facts) -> Dependencies:
         reason = None if facts["repeatable"] else "it uses __DATE__ or __TIME__"

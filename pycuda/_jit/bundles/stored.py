@@ -1,9 +1,11 @@
 """Turns a result into the JSON of a record, and back. The names used here are stored data."""
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING
 
 from pycuda._errors import CompileError, InputError, LinkError
+from pycuda._jit.base import log
 from pycuda._jit.build.artifact import Artifact
 from pycuda._jit.build.compile_step import UnknownNameError
 from pycuda._jit.bundles import headers, keys
@@ -20,11 +22,18 @@ _ERRORS = {"name": UnknownNameError, "link": LinkError, "compile": CompileError}
 #: Working out search keys takes as long as the rest of a hit, so records hold them. Raise this when
 #: :func:`search_key` changes, so that those of older records are worked out again.
 _SEARCH_KEY_VERSION = 1
+_BLAMES_CODE = r"(?im)^(ptxas .*|nvlink )?(error|fatal) *:"
+_BLAMES_MACHINE = r"(?i)\bkilled\b|due to signal|out of memory|allocation failure|no space left"
 
 
 def can_store(error: CompileError) -> bool:
     """Whether *error* is a compiler's judgement of the code, and not a fault of the machine."""
-    return isinstance(error, UnknownNameError) or not isinstance(error, InputError | OSError)
+    if isinstance(error, InputError | OSError):
+        return False
+    # A compiler that was killed, or that ran out of memory or disk space, blames no code.
+    output = error.stdout + error.stderr
+    blames_code = log.source_errors(output) or re.search(_BLAMES_CODE, output)
+    return not error.command_line or bool(blames_code and not re.search(_BLAMES_MACHINE, output))
 
 
 def to_json(result: Result) -> Facts:

@@ -33,7 +33,7 @@ class Folders(NamedTuple):
         names = set(self.names.split("/")) if suspects else set()
         for path, _, digest in suspects:
             try:
-                if _digest(_entries(path, names)) != digest:
+                if _digest(entries_in(path, names)) != digest:
                     return path
             except OSError:
                 return path
@@ -48,7 +48,7 @@ class Search(NamedTuple):
     names: frozenset[str]  # all the keys in the tree
 
 
-def _entries(folder: str, names: Collection[str]) -> list[os.DirEntry[str]]:
+def entries_in(folder: str, names: Collection[str]) -> list[os.DirEntry[str]]:
     """Return the entries with these *names*."""
     try:
         with os.scandir(folder) as listing:
@@ -155,7 +155,7 @@ def _listing(folder: str, names: frozenset[str]
         stamp = stamps.lasting_stamp(os.stat(folder), now)
     except (FileNotFoundError, NotADirectoryError):
         stamp = stamps.MISSING
-    entries = _entries(folder, names)
+    entries = entries_in(folder, names)
     # A symlink can get or lose its target while the folder stays as it is.
     if any(entry.is_symlink() for entry in entries):
         stamp = stamps.UNPROVEN

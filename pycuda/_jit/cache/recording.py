@@ -32,6 +32,28 @@ def record(texts: Iterable[bytes], headers: Iterable[str], search_dirs: Sequence
         return recorder.finish() if recorder.read(texts, headers) else None
 
 
+def changed_since(read: Dependencies, start: Start) -> str | None:
+    """Return a path at which a build at the earlier *start* may have *read* something else."""
+    paths = Paths(start)
+    for path, _, _ in read.files + read.copies:
+        place = paths.follow(path)
+        if not place.is_steady or paths.has_changed(place):
+            return path
+
+    # A header that has come or gone may shadow another, or be tested for.
+    names = {name for group in read.folders for name in group.names.split("/")}
+    for folder, before in start.listings.items():
+        if before & names != {entry.name.lower() for entry in folders.entries_in(folder, names)}:
+            return folder
+    for folder in {record[0] for group in read.folders for record in group.records}:
+        place = paths.follow(folder)
+        if place.status and place.path not in start.listings and paths.has_changed(place):
+            found = [paths.follow(entry.path) for entry in folders.entries_in(folder, names)]
+            if not (found or ".." in folder) or not all(each.is_steady for each in found):
+                return folder
+    return None
+
+
 class _Recorder:
     def __init__(self, search_dirs: Sequence[str], system_dirs: Sequence[str], start: Start
                  ) -> None:
@@ -115,7 +137,7 @@ class _Recorder:
         """Yield the paths for which the compiler may have found something else than we did."""
         paths = Paths(self._start)
         for header in [*self._headers.values(), *copies]:
-            is_edited = stamps.changed_after(header.status, self._start.time)
+            is_edited = stamps.changed_after(header.path, header.status, self._start.time)
             if is_edited or not paths.file_is_steady(header.path, header.is_link):
                 yield header.path
         for path, is_link in unread.items():

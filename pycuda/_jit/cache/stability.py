@@ -80,7 +80,7 @@ class Paths:
         """Whether *folder* has led to the same folder all along, with the same entries."""
         if folder not in self._quiet:
             place = self.follow(folder)
-            self._quiet[folder] = place.is_steady and not self._has_changed(place)
+            self._quiet[folder] = place.is_steady and not self.has_changed(place)
         return self._quiet[folder]
 
     def follow(self, path: str, links: int = 0) -> Place:
@@ -119,8 +119,9 @@ class Paths:
                 return self.follow(os.path.join(folder.path, os.readlink(path)), links + 1)
         return Place(path, None, False)
 
-    def _has_changed(self, place: Place) -> bool:
-        return place.status is None or stamps.changed_after(place.status, self._start.time)
+    def has_changed(self, place: Place) -> bool:
+        """Whether it is missing, or may have been edited or, for a folder, got other entries."""
+        return not place.status or stamps.changed_after(place.path, place.status, self._start.time)
 
     def _may_be_replaced(self, folder: Place, path: str, status: os.stat_result) -> bool:
         """Whether the entry *path* of *folder* may have been another since the start."""
@@ -128,7 +129,7 @@ class Paths:
         if listing is not None and os.path.basename(path).lower() not in listing:
             return True
         # To create or rename an entry changes both the entry and its folder.
-        if not (self._has_changed(folder) and stamps.changed_after(status, self._start.time)):
+        if not (self.has_changed(folder) and stamps.changed_after(path, status, self._start.time)):
             return False
         if not stat.S_ISDIR(status.st_mode):
             return True
@@ -138,7 +139,7 @@ class Paths:
 
     def _may_have_held(self, folder: Place, name: str) -> bool:
         """Whether *folder*, which has no entry *name* now, may have had one since the start."""
-        if not self._has_changed(folder):
+        if not self.has_changed(folder):
             return False
         if folder.path in self._start.listings:
             return name.lower() in self._start.listings[folder.path]

@@ -1,7 +1,9 @@
 """What the status of a file or a folder proves about it."""
 from __future__ import annotations
 
+import ctypes
 import os
+import stat
 import sys
 import time
 from typing import TYPE_CHECKING
@@ -17,9 +19,6 @@ FileState = tuple[str, int, str]
 MISSING = 0
 #: The stamp of a status that proves nothing, so that each check goes by the digest.
 UNPROVEN = 1
-
-# Windows has no change time, and programs can set the modification time as they like.
-_HAS_CHANGE_TIME = sys.platform != "win32"
 
 _SECOND = 10**9
 _LONGEST_LAG = _SECOND // 50  # of the clock from which files get their times, which ticks slowly
@@ -44,11 +43,27 @@ def is_after(file_time: int, moment: int) -> bool:
     return file_time > moment and file_time <= time.time_ns() + _CLOCK_SKEW
 
 
-def changed_after(status: os.stat_result, moment: int) -> bool:
-    """Whether the owner of *status* may have been written, created or renamed after *moment*."""
-    if not _HAS_CHANGE_TIME and is_after(status.st_mtime_ns, moment):
-        return True
-    return is_after(status.st_ctime_ns, moment)  # on Windows, the time of its creation
+def changed_after(path: str, status: os.stat_result, moment: int) -> bool:
+    """Whether *path*, with its *status*, may have been written, made or renamed after *moment*."""
+    times = [status.st_ctime_ns]
+    if sys.platform == "win32":  # where that is the time of its creation
+        times += [status.st_mtime_ns, _change_time(path, stat.S_ISLNK(status.st_mode))]
+    return any(is_after(each, moment) for each in times)
+
+
+if sys.platform == "win32":
+    _kernel32 = ctypes.WinDLL("kernel32")
+    _kernel32.CreateFileW.restype = ctypes.c_void_p
+
+    def _change_time(path: str, of_link: bool) -> int:
+        """Return the time that NTFS keeps and the status lacks, or one long ago."""
+        read_attributes, share_all, existing, any_kind, link = 0x80, 7, 3, 0x2000000, 0x200000
+        handle = ctypes.c_void_p(_kernel32.CreateFileW(
+            path, read_attributes, share_all, None, existing, any_kind | link*of_link, None))
+        times = (ctypes.c_int64*5)()  # FILE_BASIC_INFO, in steps of 100 ns from the year 1601
+        _kernel32.GetFileInformationByHandleEx(handle, 0, times, ctypes.sizeof(times))
+        _kernel32.CloseHandle(handle)
+        return times[3]*100 - 11_644_473_600*_SECOND
 
 
 def stamp(status: os.stat_result) -> int:
@@ -61,7 +76,7 @@ def lasting_stamp(status: os.stat_result, read_at: int) -> int:
 
     It is :data:`UNPROVEN` if a later change could leave the *status* as it is.
     """
-    if not _HAS_CHANGE_TIME or changed_after(status, read_at - _LONGEST_LAG):
+    if sys.platform == "win32" or is_after(status.st_ctime_ns, read_at - _LONGEST_LAG):
         return UNPROVEN
     return stamp(status)
 

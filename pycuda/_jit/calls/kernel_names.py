@@ -2,7 +2,6 @@
 from __future__ import annotations
 
 import re
-from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from pycuda._errors import CompileError, InputError
@@ -107,9 +106,8 @@ def _is_alone(name: str, entry: Named, request: Request) -> bool:
 
 
 def _mentions(name: str, request: Request) -> int:
-    """Count the identifier of *name* in the sources. If one is gone, assume a single mention."""
-    text = _text_of(request)
-    return len(re.findall(rf"\b{re.escape(names.identifier(name))}\b", text)) if text else 1
+    """Count the identifier of *name* in the sources."""
+    return len(re.findall(rf"\b{re.escape(names.identifier(name))}\b", _text_of(request)))
 
 
 def _may_include_own_files(request: Request) -> bool:
@@ -120,13 +118,8 @@ def _may_include_own_files(request: Request) -> bool:
 
 
 def _text_of(request: Request) -> str:
-    """Join the sources and the headers in memory. The result is empty if a file is gone."""
-    texts = [text for _, text in request.headers]
-    try:
-        texts += [Path(given.path).read_text("utf-8", "replace") if given.path else given.text or ""
-                  for given in request.sources]
-    except OSError:
-        return ""
+    """Join the sources and the headers in memory."""
+    texts = [*dict(request.headers).values(), *(given.source_text() for given in request.sources)]
     return " ".join(texts)
 
 

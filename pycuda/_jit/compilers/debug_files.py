@@ -30,7 +30,7 @@ def with_files(job: Job, store: Store) -> Job:
         spelled = path.replace("\\", "\\\\")
         return f'#line 1 "{spelled}"\n{text}'
 
-    return job._replace(text=None if job.text is None else located("kernel.cu", job.text),
+    return job._replace(text=job.text if job.path else located("kernel.cu", job.text),
                         headers=tuple((name, located(name, text)) for name, text in job.headers))
 
 

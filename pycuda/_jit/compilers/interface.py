@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 class Job(NamedTuple):
     """All that decides the code for one source, apart from the compiler and the files it reads."""
 
-    text: str | None  # None for a file
-    path: str | None
+    text: str
+    path: str | None  # of the file that had this text, and that may have changed since
     options: Options
     arch: str | None  # None for the compiler's default
     output: Target

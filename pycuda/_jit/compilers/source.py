@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 from pycuda._errors import InputError
 from pycuda._jit.base.files import write_file
-from pycuda._jit.binary.image import UTF16_BOMS
 from pycuda._jit.cxx import lexer
 
 
@@ -27,17 +26,6 @@ def encode(text: str) -> bytes:
         return text.encode("utf-8", "surrogateescape")
     except UnicodeEncodeError as error:
         raise InputError(f"the source is not valid Unicode: {error}") from None
-
-
-def text_of(job: Job) -> str:
-    """Return the job's text, or that of its file. Refuse a file that is saved as UTF-16."""
-    if not job.path:
-        return job.text or ""
-    with open(job.path, "rb") as file:
-        data = file.read()
-    if data.startswith(UTF16_BOMS) or b"\0" in data[:2]:
-        raise InputError(f"{job.path} is saved as UTF-16, or is not text. Save it as UTF-8.")
-    return data.decode("utf-8-sig", "surrogateescape")
 
 
 def body(job: Job, text: str) -> str:
@@ -79,9 +67,14 @@ def wrapper_must_fail(job: Job, text: str) -> bool:
 
 
 def in_memory(job: Job) -> list[bytes]:
-    """Return all text of the job that is in no file."""
-    texts = [job.text or "", *dict(job.headers).values(), *job.options.values("-D", "-Xcompiler")]
+    """Return all text of the job that is in no header file."""
+    texts = [job.text, *dict(job.headers).values(), *job.options.values("-D", "-Xcompiler")]
     return [encode(text) for text in texts]
+
+
+def own_folder(job: Job) -> list[str]:
+    """Return the folder of the job's file, if it has one."""
+    return [os.path.dirname(job.path)] if job.path else []
 
 
 def write_headers(job: Job, folder: str) -> list[str]:

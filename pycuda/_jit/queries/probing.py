@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 from pycuda._jit.base.log import source_errors
 from pycuda._jit.binary.image import ptx_statements
 from pycuda._jit.build.compile_step import compile_unit, query_job
-from pycuda._jit.compilers.source import text_of
 from pycuda._jit.cxx import names, probes, scopes
 
 
@@ -21,7 +20,7 @@ def sources_for(context: BuildContext, name: str) -> list[tuple[Input, list[str]
     """Return each source with the namespaces that mention *name*, those with a mention first."""
     found = []
     for given in context.request.sources:
-        texts = [text_of(query_job(context, given)), *dict(context.request.headers).values()]
+        texts = [given.source_text(), *dict(context.request.headers).values()]
         found.append((given, [qualifier for text in texts
                               for qualifier in scopes.qualifiers(names.identifier(name), text)]))
     return sorted(found, key=lambda pair: not pair[1])

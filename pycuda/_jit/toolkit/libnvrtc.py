@@ -7,6 +7,7 @@ from __future__ import annotations
 import ctypes
 import functools
 import os
+import sys
 from typing import TYPE_CHECKING, Any
 
 
@@ -91,4 +92,13 @@ load = functools.cache(Library)
 
 def compile(path: str, *arguments: Any) -> Result:
     """Call :meth:`Library.compile` of the library at *path*."""
-    return load(path).compile(*arguments)
+    if sys.platform == "win32":
+        return load(path).compile(*arguments)
+    # NVRTC up to 12.6.20 leaves the thread in the C locale.
+    use_locale = ctypes.CDLL(None).uselocale
+    use_locale.argtypes, use_locale.restype = [ctypes.c_void_p], ctypes.c_void_p
+    before = use_locale(None)
+    try:
+        return load(path).compile(*arguments)
+    finally:
+        use_locale(before)

@@ -55,10 +55,11 @@ def first_file(folders: Iterable[str], name: str) -> str | None:
 
 def wheel_roots(settings: Settings) -> list[str]:
     """Return the folders of the NVIDIA wheels that this interpreter can see."""
-    folders = [os.path.abspath(os.path.join(entry, "nvidia")) for entry in settings.python_path]
-    roots = [os.path.join(folder, name)
-             for folder in filter(os.path.isdir, dict.fromkeys(folders)) for name in _WHEELS]
-    return list(filter(os.path.isdir, roots))
+    # Every hit with NVRTC comes here, and os.path.join and isdir would add a tenth to its time.
+    folders = [f"{entry or os.curdir}{os.sep}nvidia" for entry in settings.python_path]
+    found = [os.path.abspath(folder) for folder in folders if os.access(folder, os.X_OK)]
+    roots = [f"{folder}{os.sep}{name}" for folder in dict.fromkeys(found) for name in _WHEELS]
+    return [root for root in roots if os.access(root, os.X_OK)]
 
 
 def toolkit_roots(settings: Settings) -> Iterator[str]:

@@ -36,3 +36,10 @@ def test_bad_options():
         parse_options(["-arch"])
     with pytest.raises(TypeError, match="list"):
         parse_options("-O3")
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-be"])
+def test_options_file_in_utf16_is_named(tmp_path, encoding):
+    (tmp_path / "flags").write_text("-DV=1\r\n", encoding=encoding)
+    with pytest.raises(InputError, match="flags cannot be read: it is saved as UTF-16"):
+        parse_options(["-optf", tmp_path / "flags"])

@@ -1,4 +1,4 @@
-"""Which calls a bundle answers. A request names its GPU as a number, so none is needed."""
+"""Which calls a bundle serves. A request names its GPU as a number, so none is needed."""
 from __future__ import annotations
 
 import contextlib
@@ -18,7 +18,7 @@ from pycuda._jit.binary.image import identify
 from pycuda._jit.build.compile_step import UnknownNameError
 from pycuda._jit.build.own_kernels import own_kernels
 from pycuda._jit.build.request import make_request
-from pycuda._jit.bundles import active, archive, command
+from pycuda._jit.bundles import active, archive, command, headers
 from pycuda._jit.bundles.archive import Archive, Record
 from pycuda._jit.bundles.curand import bundled
 from pycuda._jit.bundles.record import _known_gpus
@@ -34,7 +34,7 @@ from pycuda.compiler import compile, use_bundle
 KERNEL = "__global__ void k(int *x) { *x = VALUE; }\n"
 PLAIN = KERNEL.replace("VALUE", "77001")
 TEMPLATE = '#include "value.h"\ntemplate <int N> __global__ void t(int *x) { *x = N + VALUE; }'
-#: With this argument, a call that the bundle does not answer fails.
+#: With this argument, a call that the bundle lacks fails.
 ALONE = {"nvcc": "absent-nvcc"}
 
 
@@ -211,6 +211,88 @@ def test_toolkit_folders_need_not_exist(nvcc, recording, tmp_path):
         value(f"#include <v.h>\n{KERNEL}", **arguments)
     shutil.rmtree(tmp_path / "cuda")
     assert value(f"#include <v.h>\n{KERNEL}", **arguments, **ALONE) == 1
+
+
+@pytest.mark.parametrize("moved", [False, True])
+def test_other_files_in_the_folders_of_a_toolkit(nvrtc, recording, tmp_path, moved):
+    """As in a conda environment."""
+    def call(prefix, **arguments):
+        return value(f"#include <v.h>\n#include <own.h>\n{KERNEL}", backend="nvrtc",
+                     include_dirs=[prefix / "include"], **arguments)
+
+    prefix = tmp_path / "env"
+    write(prefix, {"include/driver_types.h": "", f"lib/{static_library('cudadevrt')}": "",
+                   "include/own.h": "// NOTICE TO LICENSEE", "include/v.h": "#define VALUE 77001"})
+    with recording():
+        call(prefix)
+    prefix = prefix.rename(tmp_path / "other") if moved else prefix
+    write(prefix, {"include/own.h": "#error This is from another release of the toolkit."})
+    assert call(prefix) == 1
+    write(prefix, {"include/own.h": "", "include/v.h": "#define VALUE 77002"})
+    assert call(prefix) == 2
+
+
+def test_library_in_the_folder_of_a_toolkit(run_nvcc, recording, tmp_path):
+    def link_with(number):
+        run_nvcc(f"__device__ int f() {{ return {number}; }}", f"lib/{static_library('custom')}",
+                 "-lib", "-dc", arch="sm_80")
+        return compile("__device__ int f(); __global__ void k(int *x) { *x = f(); }", arch="sm_80",
+                       libraries=["custom"], library_dirs=[tmp_path / "lib"])
+
+    write(tmp_path, {"include/driver_types.h": "", f"lib/{static_library('cudadevrt')}": ""})
+    with recording():
+        link_with(77001)
+    assert (77002).to_bytes(4, "little") in link_with(77002)
+
+
+@pytest.mark.parametrize("was_there", [False, True])
+def test_absolute_path_that_is_tested_for(nvrtc, recording, tmp_path, was_there):
+    def call(is_there):
+        path.touch() if is_there else path.unlink(missing_ok=True)
+        return value(f'#if __has_include("{path}")\n#define VALUE 77001\n#else\n'
+                     f"#define VALUE 77000\n#endif\n{KERNEL}", backend="nvrtc")
+
+    path = tmp_path / "setting"
+    with recording():
+        call(was_there)
+    assert call(not was_there) == (not was_there)
+
+
+@pytest.mark.parametrize("options", [
+    ["-MD"], ["-Xcompiler", "@{}/flags"], ["-Xnvlink", "-L{}"]], ids=lambda each: each[0])
+def test_call_that_hides_its_files_is_refused(nvcc, recording, tmp_path, options):
+    write(tmp_path, {"flags": "-DA"})
+    with recording() as spool:
+        compile(PLAIN, arch="sm_80", link=True, options=[each.format(tmp_path) for each in options])
+    assert "the files that it read are not known" in spool.reports("error")[0]
+    assert not Archive(recording.path).read_all()
+
+
+@pytest.mark.parametrize("ending", [
+    "kill -9 $$", "echo \"nvcc error   : 'cicc' died due to signal 9\"; exit 1"])
+def test_killed_compiler_is_not_recorded(wrap_nvcc, recording, tmp_path, ending):
+    def instance():
+        request = on_gpu(80, TEMPLATE, headers={"value.h": "#define VALUE 1"}, nvcc=nvcc)
+        return Program(request, build(request)).instances(["t<1>"])[0]
+
+    nvcc = wrap_nvcc(f"if [ -e '{tmp_path}/kill' ] && grep -qs 't<1>' kernel.cu; then {ending}; fi")
+    (tmp_path / "kill").touch()
+    with recording():
+        assert isinstance(instance(), CompileError)
+    (tmp_path / "kill").unlink()
+    assert instance().symbols["t<1>"] == "_Z1tILi1EEvPi"
+
+
+def test_each_file_is_read_once_for_all_recorded_versions(nvrtc, recording, tmp_path, monkeypatch):
+    def call(number):
+        write(tmp_path, {"v.h": f"#define VALUE 7700{number}\n"})
+        return value(f"#include <v.h>\n{KERNEL}", include_dirs=[tmp_path], backend="nvrtc")
+
+    with recording():
+        assert [call(number) for number in range(4)] == [0, 1, 2, 3]
+    paths, read = [], headers._read
+    monkeypatch.setattr(headers, "_read", lambda path: paths.append(path) or read(path))
+    assert call(1) == 1 and len(paths) == 1
 
 
 def test_source_that_the_cache_refuses(nvcc, recording, tmp_path):
@@ -472,7 +554,7 @@ def test_file_of_format_1(cache_dir, monkeypatch, tmp_path):
         ["k"], ["t<1>(int*)"], ["t<2>(int*)"], ["own"]]
     assert all(entry.key == search_key(entry.readable) for each in found for entry in each.names)
     assert archs_of(format_1_program(tmp_path, 120, **ALONE)[0]) == "compute_75"
-    assert format_1_questions(86, **ALONE) == [
+    assert format_1_queries(86, **ALONE) == [
         "sm_80", [("parent", "parent", ("float*", "double"), ("float*", "double"))],
         [("add", "", (), ())], "add<float>(float*, float)", "add<float>(float*, float)",
         "_Z3addIiEvPT_S0_", ["counter"], UnknownNameError]
@@ -491,8 +573,8 @@ def format_1_program(folder, gpu, **arguments):
     return [plain, module, instance, build(own)]
 
 
-def format_1_questions(gpu, **arguments):
-    """Ask each kind of question about a linked module."""
+def format_1_queries(gpu, **arguments):
+    """Run each kind of query about a linked module."""
     request = on_gpu(gpu, ["__device__ int f() { return 1; }", """
         __device__ int f();
         __device__ int counter;
@@ -500,10 +582,10 @@ def format_1_questions(gpu, **arguments):
         template <class T> __global__ void add(T *x, T a) { *x += a; }
         template <int N> __global__ void count() { counter += N; }"""], **arguments)
     module = build(request)
-    questions = Program(request, module)
+    program = Program(request, module)
     call = [Argument("array", "f4"), Argument("scalar", "f4")]
     symbol, = Program(request, module).symbols(["add<int>"])
     shares, wrong = Program(request, module).instances(["count<1>", "count<int>"])
-    return [archs_of(module), questions.declarations("parent"), questions.declarations("add"),
-            questions.deduce("add", call).kernel, questions.deduce("add", call, True).kernel,
+    return [archs_of(module), program.declarations("parent"), program.declarations("add"),
+            program.deduce("add", call).kernel, program.deduce("add", call, True).kernel,
             symbol.symbols["add<int>"], shares.facts["count<1>"], type(wrong)]

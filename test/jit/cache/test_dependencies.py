@@ -149,9 +149,10 @@ def test_listed_header_must_exist_unless_a_line_directive_names_it(record):
     lambda: swap("top", "other"),
     lambda: swap("top/late", "other/late"),
     lambda: (swap("top/late", "other/late"), write("top/late/log")),
-    pytest.param(lambda: swap("top/late/sub", "other/late/sub"), marks=posix),
-    pytest.param(lambda: swap("top/late/b.h", "other/late/b.h"), marks=posix),
-    pytest.param(lambda: (swap("top", "other"), swap("top", "other")), marks=posix)])
+    lambda: swap("top/late/sub", "other/late/sub"),
+    lambda: swap("top/late/b.h", "other/late/b.h"),
+    lambda: shutil.copy2("other/late/b.h", "top/late/b.h"),
+    lambda: (swap("top", "other"), swap("top", "other"))])
 def test_change_during_the_compile(record, change):
     write("top/early/sub/maybe.h")
     assert "during the build" in record(TESTS_FOR_MAYBE, change).uncacheable

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from pycuda._errors import InputError
+from pycuda._errors import CompilerNotFoundError, InputError
 from pycuda._jit.base.settings import Settings
 from pycuda._jit.build.request import make_request
 from pycuda._jit.calls import kernel_names
@@ -15,7 +15,6 @@ from pycuda._jit.cxx.probes import Argument
 from pycuda._jit.module.lookup import Index
 from pycuda._jit.module.program import Program, build
 from pycuda._jit.queries import probing
-from pycuda._jit.toolkit import describe
 
 
 @pytest.fixture
@@ -104,10 +103,10 @@ def test_members_of_a_template_argument_are_resolved(ask):
         signature_of(scalar, ((0, 4),), None).check([2])
 
 
-def test_edited_source_is_not_asked(ask, tmp_path):
+def test_edited_header_is_not_asked(ask, tmp_path):
     path = tmp_path / "k.cu"
     path.write_text('extern "C" __global__ void k(float) {}')
-    program = ask(path)
+    program = ask(f'#include "{path}"')
     path.write_text('extern "C" __global__ void k(int) {}')
     signature = signature_of("k", ((0, 4),), program)
     assert signature.type_names == ("<4 bytes>",) and "has changed" in signature.why_untyped
@@ -325,7 +324,7 @@ def test_meaning_of_a_name(ask, name, kernel, family, without_source):
 
 def test_rival_in_a_header_file(ask, tmp_path, monkeypatch):
     def no_compiler(*_):
-        raise describe.missing("there is no compiler")
+        raise CompilerNotFoundError("there is no compiler")
 
     (tmp_path / "any.cuh").write_text("template <class T> __global__ void k(T *) {}")
     time.sleep(0.02)

@@ -1,14 +1,16 @@
 """The real NVRTC, with its headers in the places where each way of installing puts them."""
 from __future__ import annotations
 
+import ctypes
 import os
 import sys
+from types import SimpleNamespace
 
 import pytest
 
 from pycuda._jit.base.settings import Settings
 from pycuda._jit.cache.store import Store
-from pycuda._jit.toolkit import locate
+from pycuda._jit.toolkit import libnvrtc, locate
 from pycuda._jit.toolkit.nvrtc import find_nvrtcs
 
 
@@ -76,3 +78,17 @@ def test_broken_library_does_not_hide_the_next(usual, tmp_path):
     first, second, *_ = find_nvrtcs(settings, Store(None, settings))
     assert first.path == str(broken) and "cannot be loaded" in first.fault
     assert second.path == usual.path
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
+def test_thread_keeps_its_locale(monkeypatch):
+    libc = ctypes.CDLL(None)
+    libc.newlocale.restype = libc.uselocale.restype = ctypes.c_void_p
+
+    def as_nvrtc_12_6(*arguments):
+        libc.uselocale(ctypes.c_void_p(libc.newlocale(1, b"C", None)))
+
+    monkeypatch.setattr(libnvrtc, "load", lambda path: SimpleNamespace(compile=as_nvrtc_12_6))
+    before = libc.uselocale(None)
+    libnvrtc.compile("libnvrtc.so.12")
+    assert libc.uselocale(None) == before

@@ -1,6 +1,7 @@
 """Compiles one source with nvcc."""
 from __future__ import annotations
 
+import time
 from typing import TYPE_CHECKING
 
 from pycuda._jit.base import process
@@ -10,6 +11,7 @@ from pycuda._jit.binary import fatbin
 from pycuda._jit.cache import keys
 from pycuda._jit.compilers import shortcuts, source
 from pycuda._jit.compilers.interface import Compiled, Failure
+from pycuda._jit.compilers.nvcc import source_file
 from pycuda._jit.compilers.nvcc.arguments import (
     Arguments,
     encode_with_paths,
@@ -61,9 +63,18 @@ class Nvcc:
         return packed._replace(data=found[0] if found else b"")
 
     def _run(self, job: Job, mode: Mode) -> Compiled | Failure:
-        probes, variables = _probes(job)
+        if not job.path:
+            return self._run_on(job.text, job, mode)
         # Included, a file finds its neighbours and has its own name in messages.
-        text = include_line(job.path) if job.path else job.text or ""
+        now, line = time.time_ns(), include_line(job.path)
+        if source_file.still_holds(job.path, job.text, now):
+            result = self._run_on(line, job, mode)
+            if source_file.still_holds(job.path, job.text, now):
+                return result
+        return self._run_on(source_file.standing_in(job.path, job.text), job, mode)
+
+    def _run_on(self, text: str, job: Job, mode: Mode) -> Compiled | Failure:
+        probes, variables = _probes(job)
         whole_text = source.body(job, text) + probes
         listing = Listing(job, text, self.toolkit, self._ambient, self._settings)
 

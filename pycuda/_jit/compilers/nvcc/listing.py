@@ -10,6 +10,7 @@ from pycuda._jit.base.files import read_file
 from pycuda._jit.base.options import split_passed_on
 from pycuda._jit.cache import recording, stability
 from pycuda._jit.compilers import source
+from pycuda._jit.compilers.nvcc.arguments import include_line
 from pycuda._jit.cxx import lexer
 from pycuda._jit.toolkit import locate
 
@@ -37,6 +38,8 @@ class Listing:
     def __init__(self, job: Job, text: str, toolkit: Toolkit, ambient: Options,
                  settings: Settings) -> None:
         self._job, self._ambient = job, ambient
+        # The text of the source's own file is part of the job, and so is no dependency.
+        self._own_file = job.path and text == include_line(job.path) and os.path.normpath(job.path)
         self._is_gcc = _is_gcc(toolkit.host_compiler or "")
         named = [*_paths_in_options(job.options), *_paths_in_options(ambient)]
         self._named_files = list(filter(os.path.isfile, named))
@@ -54,16 +57,17 @@ class Listing:
             options.has("-include", "-Xcompiler") for options in (job.options, ambient)))
         self._includes = lexer.may_include(text) or job.options.has("-include")
         self._needed = self.has_other_headers or self._includes
-        self._possible = not any(map(_hides_what_it_reads, (job.options, ambient)))
+        self._possible = not any(map(hides_what_it_reads, (job.options, ambient)))
 
         # A relative folder starts in the scratch folder, where nothing else can appear.
         self._user_dirs = list(filter(os.path.isabs, self._user_dirs))
         beside = [os.path.dirname(path) for path in self._forced_files()]
+        self._user_dirs += source.own_folder(job)
         self._start = stability.begin([*self._user_dirs, *beside], self._system_dirs)
 
     def _forced_files(self) -> list[str]:
         """Return the files that are read whatever the text says."""
-        paths = [self._job.path or "", *self._job.options.values("-include"), *self._named_files]
+        paths = [*self._job.options.values("-include"), *self._named_files]
         return list(filter(os.path.isabs, paths))
 
     def options(self) -> list[str]:
@@ -86,11 +90,12 @@ class Listing:
         rule = read_file(arguments.folder, self.FILE)
         if not self._possible or (self._needed and not rule):
             return None
-        headers = [arguments.outside_path(path) for path in paths_in_rule(rule)]
+        listed = filter(None, map(arguments.outside_path, paths_in_rule(rule)))
+        headers = [path for path in listed if os.path.normpath(path) != self._own_file]
         texts = [*source.in_memory(self._job),
                  *map(source.encode, self._ambient.values("-D", "-Xcompiler"))]
         return recording.record(
-            texts, [*filter(None, headers), *self._forced_files()],
+            texts, [*headers, *self._forced_files()],
             [*self._user_dirs, *self._system_dirs], self._system_dirs, self._start)
 
 
@@ -134,7 +139,7 @@ def _is_gcc(path: str) -> bool:
     return named_so and "clang" not in real_path
 
 
-def _hides_what_it_reads(options: Options) -> bool:
+def hides_what_it_reads(options: Options) -> bool:
     """Whether the *options* name files that we do not read, or spoil the list of headers."""
     return options.has("-MD", "-MMD") or any(
         re.search(r"(^|[ ,])(@|-P\b|-M)|-optf|--options-file", value)

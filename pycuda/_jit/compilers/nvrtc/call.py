@@ -73,7 +73,7 @@ def holds_c_library(folder: str) -> bool:
 
 def prepare(toolkit: Toolkit, environment: Mapping[str, str], job: Job, mode: Mode) -> Call:
     start = stability.begin(user_dirs(job), [STAND_INS, *toolkit.include_dirs])
-    text = source.text_of(job)
+    text = job.text
     if "\0" in text:
         raise InputError("the source holds a NUL character. Is it UTF-16, or compiled code?")
 
@@ -104,9 +104,9 @@ def run(call: Call, more_options: Sequence[str] = ()) -> Compiled | Failure:
         return result._replace(headers=headers)
     if not is_whole:
         return result
-    paths = [absolute(path) for path in [job.path, *headers] if path]
+    folders = [*call.search_dirs(), *source.own_folder(job)]
     return result._replace(dependencies=recording.record(
-        source.in_memory(job), paths, call.search_dirs(), call.system_dirs(), call.start))
+        source.in_memory(job), map(absolute, headers), folders, call.system_dirs(), call.start))
 
 
 def _run_in(folder: str, call: Call, name: str, more_options: Sequence[str]

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 
 from pycuda._jit.base.files import read_file
 from pycuda._jit.base.log import source_errors
-from pycuda._jit.compilers import source
 from pycuda._jit.compilers.nvrtc import listing, overlay, pch
 from pycuda._jit.compilers.nvrtc.call import DEFAULT_DEVICE, STAND_INS
 
@@ -50,7 +49,7 @@ def _accept_unannotated(attempt: Attempt, failure: Failure) -> Attempt:
     """
     files = {file for file, _, message in source_errors(failure.log) if DEFAULT_DEVICE in message}
     in_header = files.intersection([*failure.headers, *dict(attempt.job.headers)])
-    if in_header or (files and "constexpr" in source.text_of(attempt.job)):
+    if in_header or (files and "constexpr" in attempt.job.text):
         return _with_flag(attempt, DEFAULT_DEVICE, None)
     return attempt
 
