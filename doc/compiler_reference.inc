@@ -20,10 +20,8 @@
         *libraries*, *lto* or *name_expressions*. Their spellings in *options* keep it. Either way,
         kernels are found under their plain names.
     :param arch: Real (``sm_90``, ``sm_90a``, ``sm_100f``), virtual (``compute_90``), ``native``,
-        ``all`` or ``all-major``. PTX for a virtual one, or for a real one of an earlier generation,
-        is finished for the GPU at hand. Of a list, the best for that GPU is built. The default is
-        ``PYCUDA_ARCH``, else the current GPU. If the compiler does not know that GPU, it is the
-        newest virtual architecture that the GPU can run.
+        ``all``, ``all-major``, or a list, of which the best for the GPU is built. The default is
+        ``PYCUDA_ARCH``, else the current GPU. See :ref:`compiling-architectures`.
     :param code: nvcc's ``-code``.
     :param cache_dir: By default ``PYCUDA_CACHE_DIR``, else a folder of the user's own.
         *False* turns the cache off.
