@@ -46,6 +46,10 @@ TEMPLATES = """
     template <int N> __global__ void divide(float *x) { x[threadIdx.x] /= N; }
     template <class T> __global__ void add(T *x, T a) { x[threadIdx.x] += a; }
     extern "C" __global__ void scale(float *x, double a) { x[threadIdx.x] *= a; }"""
+VARIABLES = """
+    __constant__ float step;
+    template <class T> __device__ T total;
+    template <int N> __global__ void count(float *x) { *x = total<float> += N*step; }"""
 
 
 def numbers():
@@ -105,6 +109,13 @@ def instances():
     good, bad = module.get_functions(["divide<1 + 1>", "divide<float>"], return_exceptions=True)
     check_halves(good)
     assert isinstance(bad, Exception) and "lacks" not in str(bad)
+
+    module, x = SourceModule(VARIABLES), numbers()
+    driver.memcpy_htod(module.get_global("step")[0], np.array([3], np.float32))
+    driver.memcpy_htod(module.get_global("total<float>")[0], np.array([100], np.float32))
+    for function in module.get_functions(["count<1>", "count<10>"]):
+        function(x, block=(1, 1, 1))
+    assert x.get()[0] == 133
 
 
 def checked_calls():

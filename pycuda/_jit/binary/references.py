@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 _DIRECTIVE = re.compile(rb"\n(?=\.[a-z])")
 _CALL = re.compile(rb"\bcall(?:\.uni)?\s+(?:\([^)]*\)\s*,\s*)?([\w$]+)")
-_IDENTIFIER = re.compile(rb"(?<![\w$.%])[A-Za-z_$][\w$]*")
+_IDENTIFIER = re.compile(rb"(?<![\w$.%])[A-Za-z_$][\w$]*(?![\w$.])")  # and not add.s32
 _SPACES = (b"global", b"const")
 
 

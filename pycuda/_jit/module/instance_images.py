@@ -6,6 +6,7 @@ copied before each launch of a kernel that reads it.
 """
 from __future__ import annotations
 
+import itertools
 import threading
 from collections import defaultdict
 from functools import cached_property
@@ -19,6 +20,8 @@ from pycuda._jit.queries import sharing
 
 
 if TYPE_CHECKING:
+    from collections.abc import Container
+
     from pycuda._jit.base.arch import Gpu
     from pycuda._jit.base.driver import Connection, Module
     from pycuda._jit.build.artifact import Artifact
@@ -88,6 +91,11 @@ class InstanceImages:
             return Variable.of(self._module, self._own_symbols[use.name][use.position])
         return self._added.get((use.unit, use.name))
 
+    def _namesake(self, symbol: str) -> Variable | None:
+        """Return the module's variable for a *symbol* that is the user's, and has no number."""
+        found = "$" not in symbol and self._own_symbols.get(sharing.stable_name(symbol))
+        return Variable.of(self._module, found[0]) if found else None
+
     def _bind(self, built: Artifact) -> Module:
         driver, table = self._connection.driver, _symbols_by_name(built)
         used = {name: {table[use.name][use.position]: use for use in uses if use.name in table}
@@ -104,9 +112,10 @@ class InstanceImages:
         module = load(driver, variables.edited(built.image, table, bound), self._gpu, bound)
         module._needed_modules = [each.module for each in existing.values()]
 
+        pairs = {symbol: (Variable.of(module, symbol), source) for symbol in bank
+                 if (source := existing.get(symbol) or self._namesake(symbol))}
         for name, own in used.items():
-            sources = {symbol: existing[symbol] for symbol in own.keys() & existing.keys()}
-            for copy in _copies(module, bank, sources):
+            for copy in _copies(bank, pairs, own):
                 module._add_constant_copy(built.symbols[name], *copy)
         self._added |= {(use.unit, use.name): Variable.of(module, symbol)
                         for symbol, use in everything.items() if symbol not in existing}
@@ -122,21 +131,20 @@ def _symbols_by_name(artifact: Artifact) -> dict[str, list[str]]:
     return dict(table)
 
 
-def _copies(module: Module, bank: list[str], sources: dict[str, Variable]) -> list[list[int]]:
-    """Return the destination, source and size of the copies that fill the *bank* of *module*.
+def _copies(bank: list[str], pairs: dict[str, tuple[Variable, Variable]], read: Container[str]
+            ) -> list[list[int]]:
+    """Return the destination, source and size of the copies for the constants that are *read*.
 
-    One copy serves variables that follow each other in the same way on both sides.
+    *pairs* has the destination and the source of those in the *bank* that may be overwritten. One
+    copy serves all that follow each other in the same way on both sides.
     """
-    copies: list[list[int]] = []
-    previous = None
-    for symbol in bank:
-        source, place = sources.get(symbol), None
-        if source:
-            destination = Variable.of(module, symbol).address
-            place = source.module, destination - source.address
-            if place == previous:
-                copies[-1][2] = destination + source.size - copies[-1][0]
-            else:
-                copies.append([destination, source.address, source.size])
-        previous = place
+    def shift(symbol: str) -> tuple[Module, int] | None:
+        to, source = pairs.get(symbol, (None, None))
+        return (source.module, to.address - source.address) if to and source else None
+
+    copies = []
+    for is_copied, run in itertools.groupby(bank, shift):
+        if is_copied and (wanted := [pairs[symbol] for symbol in run if symbol in read]):
+            (first, source), (last, _) = wanted[0], wanted[-1]
+            copies.append([first.address, source.address, last.address + last.size - first.address])
     return copies

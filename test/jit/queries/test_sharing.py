@@ -108,7 +108,8 @@ def test_pointer_that_the_compiler_resolves_is_none(backend, flags):
     assert shared(instance("""
         __device__ __noinline__ int twice(int x) { return 2*x; }
         __device__ int (*unused)(int) = twice;
-        template <int> __global__ void k(int *x) { auto step = twice; *x = step(*x); }""",
+        extern "C" __device__ __noinline__ int add(int x) { return x + 1; }  // as in add.s32
+        template <int> __global__ void k(int *x) { auto step = twice; *x = add(step(*x)); }""",
         *flags)) == []
 
 
