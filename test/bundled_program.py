@@ -27,7 +27,7 @@ def hide_toolkit(event, arguments):
 if sys.argv[1:2] == ["alone"]:
     sys.addaudithook(hide_toolkit)
 
-from pycuda import cumath, curandom, gpuarray
+from pycuda import cumath, curandom, driver, gpuarray
 from pycuda.compiler import DynamicSourceModule, SourceModule, compile, submit
 from pycuda.elementwise import ElementwiseKernel
 from pycuda.reduction import ReductionKernel

@@ -125,22 +125,8 @@ def finish_for_driver(artifact: Artifact, request: Request, connection: Connecti
     Raise :exc:`LinkError` if that needs a linker, and none is new enough.
     """
     ptx = _too_new_ptx(artifact.image, request.gpu) if request.load and request.gpu else None
-    return _assembled(artifact, ptx, request, connection) if ptx else artifact
-
-
-def as_cubin(artifact: Artifact, request: Request, connection: Connection | None) -> Artifact:
-    """Return the *artifact* as the machine code that the GPU of the *request* would run."""
-    image = artifact.image
-    if image.startswith(fatbin.MAGIC) and request.gpu:
-        entry = fatbin.best_for(fatbin.read(image), request.gpu.number)
-        image = entry.data if entry and not entry.compressed else image
-    if image.startswith(elf.MAGIC):
-        return artifact._replace(image=image)
-    return _assembled(artifact, image, request, connection)
-
-
-def _assembled(artifact: Artifact, ptx: bytes, request: Request, connection: Connection | None
-               ) -> Artifact:
+    if not ptx:
+        return artifact
     context = prepare(request._replace(
         inputs=(Input("the image's PTX", data=ptx),), archs=(), listed=False, target="cubin",
         relocatable=True, link=True, lto=False, libraries=(), name_expressions=(),

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from pycuda._jit.base import log
 from pycuda._jit.binary import variables
 from pycuda._jit.cxx import demangle
-from pycuda._jit.module.load import load
+from pycuda._jit.module.load import as_cubin, load
 from pycuda._jit.queries import sharing
 
 
@@ -107,9 +107,10 @@ class InstanceImages:
         everything = {symbol: use for each in used.values() for symbol, use in each.items()}
         existing = {symbol: found for symbol, use in everything.items()
                     if (found := self._existing(use))}
-        bank = variables.constants(variables.edited(built.image, table))
+        cubin = as_cubin(driver, built.image, self._gpu)
+        bank = variables.constants(variables.edited(cubin, table))
         bound = {symbol: existing[symbol].address for symbol in existing.keys() - bank}
-        module = load(driver, variables.edited(built.image, table, bound), self._gpu, bound)
+        module = load(driver, variables.edited(cubin, table, bound), self._gpu, bound)
         module._needed_modules = [each.module for each in existing.values()]
 
         pairs = {symbol: (Variable.of(module, symbol), source) for symbol in bank

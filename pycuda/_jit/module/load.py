@@ -8,6 +8,7 @@ from pycuda._jit.base import forks
 from pycuda._jit.base.arch import version_text
 from pycuda._jit.binary.image import identify
 from pycuda._jit.binary.parameters import Layouts
+from pycuda._jit.binary.symbols import readable_pieces
 
 
 if TYPE_CHECKING:
@@ -44,6 +45,16 @@ def load(driver: Driver, image: bytes, gpu: Gpu | None, addresses: Mapping[str, 
     module._layout_reader = Layouts(image, gpu.number if gpu else None).read
     module._option_arrays = arrays  # which a driver that loads lazily may still read
     return module
+
+
+def as_cubin(driver: Driver, image: bytes, gpu: Gpu | None) -> bytes:
+    """Return the machine code that the driver would run for a finished *image*."""
+    (kind, code), *_ = readable_pieces(identify(image, "the image"), gpu.number if gpu else None)
+    if kind == "cubin":
+        return code
+    with driver.Linker() as linker:
+        linker.add_data(code, driver.jit_input_type.PTX)
+        return bytes(linker.complete())
 
 
 def advice(code: Code, gpu: Gpu | None) -> str | None:

@@ -8,7 +8,6 @@ from pycuda._jit.build import image
 from pycuda._jit.build.artifact import Artifact
 from pycuda._jit.bundles import active
 from pycuda._jit.cxx import lexer
-from pycuda._jit.queries import sharing
 from pycuda._jit.queries.deduction import Choice
 from pycuda._jit.queries.kinds import Declarations, Deduction, Image, Instance, MangledName
 from pycuda._jit.queries.signatures import Declaration
@@ -79,15 +78,12 @@ class Program(NamedTuple):
         return self.run([MangledName(name) for name in names])
 
     def instances(self, names: Sequence[str]) -> list[Result]:
-        """Return for each name an image that the driver takes: a cubin, if it shares variables."""
+        """Return for each name an image that holds it, and that the driver takes."""
         return [self._finished(found) for found in self.run([Instance(name) for name in names])]
 
     def _finished(self, result: Result) -> Result:
         try:
-            built = _checked(result)
-            if self.request.load and any(sharing.uses(built, name) for name in built.symbols):
-                return image.as_cubin(built, self.request, self.connection)
-            return image.finish_for_driver(built, self.request, self.connection)
+            return image.finish_for_driver(_checked(result), self.request, self.connection)
         except CompileError as error:
             return error
 

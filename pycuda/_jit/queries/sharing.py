@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from pycuda._errors import CompileError
 from pycuda._jit.base import workers
-from pycuda._jit.binary import symbols, variables
+from pycuda._jit.binary import fatbin, symbols, variables
 from pycuda._jit.binary.image import identify
 from pycuda._jit.binary.references import References
 from pycuda._jit.build import naming
@@ -176,8 +176,10 @@ def _facts(context: BuildContext, built: Artifact) -> dict[str, list[str]]:
             refused = [f"__constant__ {each}, whose address it may take" for each in pointed_to]
             facts[_NEEDS_GLOBAL_MEMORY] = []
 
-        shared = [own[each] for each in [*root, *own] if each in own and each in reach.entities]
-        shared = list(dict.fromkeys(shared + ([*own.values(), *others] if foreign else [])))
+        shared = [own[each] for each in [*root, *sorted(reach.entities - root, key=str)]
+                  if each in own]
+        if foreign or built.image.startswith(fatbin.MAGIC):  # code that the PTX does not show
+            shared = list(dict.fromkeys([*shared, *own.values(), *others]))
         facts[name] = refused or sorted({demangle.readable(use.name) for use in shared})
         if not refused:
             facts[f"shared by {name}"] = [" ".join(map(str, use)) for use in shared]
