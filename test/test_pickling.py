@@ -35,7 +35,7 @@ START = f"""
 """
 SAVE = START + """
     import pycuda.autoinit
-    module = SourceModule(Path("size.cu"))
+    module = SourceModule(Path("size.cu"), backend="nvrtc")
     size = module.get_kernel("size")
     one = size.resolve(gpuarray.empty(1, "f4"))
     Path("saved").write_bytes(pickle.dumps((module, size, one)))
@@ -43,7 +43,7 @@ SAVE = START + """
 
 
 @pytest.fixture
-def saved(run_with_stand_in, backend, tmp_path):
+def saved(run_with_stand_in, nvrtc, tmp_path):
     """Another process has pickled a module, a template and an instance of it."""
     (tmp_path / "size.cu").write_text('#include "size.h"')
     (tmp_path / "size.h").write_text(f"#include <stdint.h>\n{SOURCE}")

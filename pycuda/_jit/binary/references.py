@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 _DIRECTIVE = re.compile(rb"\n(?=\.[a-z])")
 _CALL = re.compile(rb"\bcall(?:\.uni)?\s+(?:\([^)]*\)\s*,\s*)?([\w$]+)")
 _IDENTIFIER = re.compile(rb"(?<![\w$.%])[A-Za-z_$][\w$]*(?![\w$.])")  # and not add.s32
-_SPACES = (b"global", b"const")
+_INDIRECT_CALL = re.compile(rb"\.call(?:prototype|targets)")
 
 
 class Entity(NamedTuple):
@@ -26,7 +26,7 @@ class Entity(NamedTuple):
 
     @property
     def is_variable(self) -> bool:
-        return self.kind in _SPACES
+        return self.kind in (b"global", b"const")
 
 
 class Reach(NamedTuple):
@@ -41,19 +41,19 @@ class References:
     """The graph of what refers to what in the *units*, which a compiler has written."""
 
     def __init__(self, units: Sequence[bytes]) -> None:
-        #: The unit and the text of each definition, in the order of the units.
-        self.definitions: dict[Entity, tuple[int, bytes]] = {}
-        self._declared: list[dict[str, Entity]] = [{} for _ in units]
+        #: The text of each definition, by unit. Of several weak ones, a linker may choose any.
+        self.definitions: dict[Entity, dict[int, bytes]] = {}
+        self._declared: list[dict[bytes, Entity]] = [{} for _ in units]
         for unit, ptx in enumerate(units):
             for text in _top_level(ptx):
                 if found := PTX_DECLARATION.match(text):
                     linkage, kind, name, _ = found.groups()
                     entity = Entity(name.decode(), None if linkage else unit, kind)
-                    self._declared[unit][entity.symbol] = entity
+                    self._declared[unit][name] = entity
                     if linkage != b"extern" and (entity.is_variable or b"{" in text):
-                        self.definitions.setdefault(entity, (unit, text[found.end(3):]))
+                        self.definitions.setdefault(entity, {})[unit] = text[found.end(3):]
 
-    def named(self, symbols: Iterable[str], unit: int) -> set[Entity]:
+    def named(self, symbols: Iterable[bytes], unit: int) -> set[Entity]:
         """Return what those of the *symbols* that *unit* declares stand for there."""
         return {self._declared[unit][name] for name in symbols if name in self._declared[unit]}
 
@@ -71,15 +71,15 @@ class References:
         to_functions = to_constants = False
         while todo:
             entity = todo.pop()
-            unit, text = self.definitions.get(entity, (0, b""))
-            called = self.named(map(bytes.decode, _CALL.findall(text)), unit)
-            used = self.named(map(bytes.decode, _IDENTIFIER.findall(_CALL.sub(b"", text))), unit)
-            kinds = {each.kind for each in used}
-            to_functions |= b"func" in kinds or b".callprototype" in text or b".calltargets" in text
-            to_constants |= (b"cvta.const" in text or b"entry" in kinds
-                             or (entity.is_variable and b"const" in kinds))
-            todo += (called | used) - reached
-            reached |= called | used
+            for unit, text in self.definitions.get(entity, {}).items():
+                called = self.named(_CALL.findall(text), unit)
+                used = self.named(_IDENTIFIER.findall(_CALL.sub(b"", text)), unit)
+                kinds = {each.kind for each in used}
+                to_functions |= b"func" in kinds or bool(_INDIRECT_CALL.search(text))
+                to_constants |= (b"cvta.const" in text or b"entry" in kinds
+                                 or (entity.is_variable and b"const" in kinds))
+                todo += (called | used) - reached
+                reached |= called | used
         return Reach(reached, to_functions, to_constants)
 
 

@@ -161,7 +161,7 @@ def _facts(context: BuildContext, built: Artifact) -> dict[str, list[str]]:
     facts: dict[str, list[str]] = {}
     leaves_the_sources = False
     for name in request.name_expressions:
-        root = graph.named([units[owners[name]].symbols.get(name, "")], owners[name])
+        root = graph.named([units[owners[name]].symbols.get(name, "").encode()], owners[name])
         reach = graph.reach(root)
         foreign = graph.undefined(reach) if compiled else []
         calls_out = any(not each.is_variable for each in foreign)
@@ -169,7 +169,7 @@ def _facts(context: BuildContext, built: Artifact) -> dict[str, list[str]]:
             reach = graph.reach(root | graph.exported_functions())
         leaves_the_sources |= bool(foreign)
 
-        refused = []
+        refused = [] if root else ["variables"]
         if reach.has_function_pointers or (calls_out and _may_have_function_pointers(built)):
             refused = ["function pointers or virtual functions"]
         elif pointed_to := _constants_pointed_to(reach, compiled if calls_out else [], built):

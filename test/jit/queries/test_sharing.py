@@ -65,6 +65,19 @@ def test_static_variables_keep_their_names_from_one_compile_to_the_next(backend)
     assert len(names) == 3 and names == set(map(sharing.stable_name, sharing.variables_of(module)))
 
 
+@pytest.mark.parametrize("linked", [False, True])
+@pytest.mark.parametrize("form", ["template <int> static {}", "namespace {{ template <int> {} }}"])
+def test_kernel_that_is_local_to_its_unit(backend, form, linked):
+    source = "__device__ int v; " + form.format("__global__ void k() { ++v; }")
+    assert shared(instance([source] if linked else source)) == ["v"]
+
+
+def test_linker_may_choose_any_definition_of_an_inline_function(backend):
+    header = "static __device__ int v; inline __device__ __noinline__ int f() { return ++v; }"
+    assert shared(instance([header + "__global__ void other(int *x) { *x = f(); }", header + """
+        template <int> __global__ void k(int *x) { *x = f(); }"""])) == ["v", "v"]
+
+
 @pytest.mark.parametrize("lto", [False, True])
 def test_namesakes_stay_in_the_order_of_their_units(backend, lto):
     built = instance(["__device__ int x[4];", "static __device__ int x[3];", """
