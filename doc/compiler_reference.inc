@@ -80,6 +80,20 @@
 
         The same lookup for variables. One that :attr:`image` lacks is compiled on demand too.
 
+    .. method:: get_variable(name)
+
+        Return a :class:`~pycuda.gpuarray.GPUArray` over the ``__device__``, ``__constant__`` or
+        ``__managed__`` variable *name*, with its dtype and shape. A scalar or a struct has the
+        shape ``()``. This needs the module's source.
+
+    .. method:: get_dtype(type)
+
+        Return the :class:`numpy.dtype` of a C++ type, such as ``"Particle"`` or
+        ``"ns::Box<double>"``, from the first source that defines it. See :ref:`checked-calls`.
+
+        :raises TypeError: if NumPy cannot describe the type.
+        :raises pycuda.driver.LogicError: if no source can name it.
+
     .. attribute:: handle
 
         The ``CUmodule``, as an :class:`int`.

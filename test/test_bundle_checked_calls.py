@@ -38,3 +38,36 @@ def test_questions_are_recorded(backend, tmp_path):
     assert "double" in expected and "add<float>(float*, float)" in expected
     assert python("app.py", "86", "absent-nvcc", PYCUDA_BUNDLE="app.kernels", PYCUDA_BACKEND=""
                   ) == expected
+
+
+OFFLINE = """
+from pycuda.compiler import compile
+SOURCE = '''
+    struct Cell { char tag; double value; };
+    __device__ Cell first[256];  // the size that the stand-in gives any variable
+    __global__ void k(Cell *cells) { *first = *cells; cells->tag = __DATE__[0]; }
+    __global__ void other(float) {}'''
+if __name__ == "__main__":
+    compile(SOURCE)
+"""
+
+
+def test_types_are_recorded_without_a_gpu(nvrtc, run_with_stand_in, tmp_path):
+    (tmp_path / "app.py").write_text(OFFLINE, encoding="utf-8")
+    subprocess.run([sys.executable, "-m", "pycuda.compiler", "bundle", "app.kernels", "--arch",
+                    "sm_90", "app.py"], cwd=tmp_path, check=True,
+                   env=os.environ | {"PYCUDA_BACKEND": "nvrtc", "CUDA_VISIBLE_DEVICES": ""})
+    run_with_stand_in("""
+        import pytest, pycuda.autoinit, app
+        from pycuda import driver, gpuarray
+        from pycuda.compiler import SourceModule
+
+        module = SourceModule(app.SOURCE, nvcc="absent-nvcc")
+        cell = module.get_dtype("Cell")
+        assert cell.itemsize == 16 and module.get_variable("first").dtype == cell
+        assert module.get_kernel("other").parameters == ("float",)
+        with pytest.raises(TypeError, match="Cell"):
+            module.get_kernel("k")(gpuarray.empty(2, "f8"), grid=1, block=1)
+        with pytest.raises(driver.CompileError, match="lacks"):
+            module.get_dtype("Unrecorded")
+        """, PYCUDA_BUNDLE="app.kernels")

@@ -51,6 +51,10 @@ def paths(settings: Settings) -> list[str]:
     return list(dict.fromkeys([*_used, *(os.path.abspath(name) for name in names if name)]))
 
 
+def is_recording(settings: Settings) -> bool:
+    return bool(_spool_folder(settings))
+
+
 def in_effect(settings: Settings) -> bool:
     return bool(_spool_folder(settings) or paths(settings))
 

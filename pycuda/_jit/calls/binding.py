@@ -1,29 +1,31 @@
-"""Gives the kernels of a loaded module their signatures, and finds the one that a call selects."""
+"""Gives the kernels of a loaded module their signatures."""
 from __future__ import annotations
 
 import contextlib
 import dataclasses
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
-from pycuda._errors import Error, InputError
-from pycuda._jit.calls import arrays, overloads
+from pycuda._errors import CompileError, Error, InputError, LinkError
+from pycuda._jit.base import workers
+from pycuda._jit.calls import arrays, kernel_names
 from pycuda._jit.calls.arguments import Signature
-from pycuda._jit.calls.kernel_names import is_expression, nameable
+from pycuda._jit.calls.kernel_names import ResolvedName
 from pycuda._jit.calls.launch import Launcher
-from pycuda._jit.cxx import demangle, parameter_types
-from pycuda._jit.cxx.builtin_types import from_name
+from pycuda._jit.cxx import demangle, names
+from pycuda._jit.cxx.types import Opaque
 from pycuda._jit.module.loaded import Location
-from pycuda.compyte.dtypes import DTYPE_TO_NAME
+from pycuda._jit.module.lookup import Index
+from pycuda._jit.module.program import Program
+from pycuda._jit.module.type_lookup import TypeLookup
 
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
     from pycuda._jit.binary.parameters import Layout
-    from pycuda._jit.calls.kernel_names import ResolvedName
-    from pycuda._jit.cxx.probes import Argument
+    from pycuda._jit.build.artifact import Artifact
+    from pycuda._jit.build.request import Request
     from pycuda._jit.module.loaded import LoadedModule
-    from pycuda._jit.module.program import Program
     from pycuda._jit.queries.signatures import Declaration
 
 _NO_SOURCE = ('Only the sizes of the parameters are known, because the kernel is extern "C" in a '
@@ -44,13 +46,64 @@ class Binder:
     """Makes the targets of one *module*, each once."""
 
     def __init__(self, module: LoadedModule) -> None:
-        self.module = module
-        self.driver = driver = cast("Any", module.connection.driver)
+        self.module, self.program = module, module.program
+        self.driver = cast("Any", module.connection.driver)
         with module.connection.activated():
-            self.inspector = arrays.Inspector(driver)
-        self.program = module.program
-        self.type_names = DTYPE_TO_NAME
+            self.inspector = arrays.Inspector(self.driver)
         self._targets: dict[str, BoundKernel] = {}
+        #: For a family, those of the same template that were asked for together with it.
+        self.sweeps: dict[str, list[str]] = {}
+
+    def interpret(self, name: str) -> ResolvedName:
+        """Return what *name* means, or raise ``LogicError``."""
+        module = self.module
+        if self._seems_instance(name) and (errors := self._compile([name])):
+            raise errors[name]
+        try:
+            return kernel_names.interpret(name, module.index, module.artifact.names or [],
+                                          self.program, module.known_symbol(name))
+        except InputError as error:
+            raise self.driver.LogicError(f"{name} cannot be looked up: {error}") from None
+
+    def _seems_instance(self, name: str) -> bool:
+        return bool(self.program and "<" in name and kernel_names.can_be_family(name)
+                    and kernel_names.seems_complete(name, self.program.request))
+
+    def _compile(self, instances: Sequence[str]) -> dict[str, Exception]:
+        """Look up what may be *instances*. Return the errors of those that do not compile."""
+        return {name: error for name, error in self.module.prefetch(instances, "kernel").items()
+                if type(error.__cause__) in (CompileError, LinkError)}
+
+    def prefetch(self, wanted: Sequence[str]) -> dict[str, Exception]:
+        """Compile together what these names will need. Return the errors of some that fail."""
+        def interpret(name: str) -> ResolvedName:
+            with contextlib.suppress(Error):
+                return self.interpret(name)
+            return ResolvedName()
+
+        # Where the first name of a template is an instance, so are those with as many arguments.
+        alike: dict[tuple[str, int], list[str]] = {}
+        for name in wanted:
+            if "<" in name and kernel_names.can_be_family(name):
+                shape = names.identifier(name), len(names.template_arguments(name))
+                alike.setdefault(shape, []).append(name)
+        errors = self._compile([
+            name for group in alike.values()
+            if self._seems_instance(group[0]) or interpret(group[0]).kernel for name in group])
+
+        resolved = workers.parallel(interpret, [name for name in wanted if name not in errors])
+        self._compile([each.kernel for each in resolved if each.kernel])
+        self.prefetch_types([(symbol, each.declaration) for each in resolved
+                             if (symbol := self.module.known_symbol(each.kernel))])
+        sweeps: dict[str, list[str]] = {}
+        for family in (each.family for each in resolved if each.family and not each.is_complete):
+            self.sweeps[family] = sweeps.setdefault(names.identifier(family), [])
+            self.sweeps[family].append(family)
+        return errors
+
+    def prefetch_types(self, kernels: Sequence[tuple[str, Declaration | None]]) -> None:
+        with contextlib.suppress(CompileError):
+            TypeLookup(self.program).prefetch(kernels)
 
     def bind_name(self, resolved: ResolvedName) -> BoundKernel:
         """Return the one kernel that a name means, or raise ``LogicError``."""
@@ -69,112 +122,57 @@ class Binder:
         with self.module.connection.activated():
             function = location.module.get_function(location.symbol)
             layout = function._parameter_layout()
+        function._program = self.program
+        kernel = demangle.readable(location.symbol)
         if layout is None:
             raise self.driver.LogicError(
-                f"the image does not show the parameters of {demangle.readable(location.symbol)}, "
-                "and a driver before CUDA 12.4 cannot tell. Use get_function, or load a cubin.")
+                f"the image does not show the parameters of {kernel}, and a driver before CUDA "
+                "12.4 cannot tell. Use get_function, or load a cubin.")
+        try:
+            signature = signature_of(location.symbol, layout, self.program, name, declaration)
+        except InputError as error:
+            raise self.driver.LogicError(f"calls of {kernel} cannot be checked: {error}\n"
+                                         "get_function checks only sizes.") from None
 
-        signature = signature_of(location.symbol, layout, self.program, name, declaration)
         launcher = Launcher(self.module.connection, function, signature.name, signature.offsets)
         target = BoundKernel(signature, launcher)
         if signature.why_untyped:  # another name may yet give the types
             return target
         return self._targets.setdefault(location.symbol, target)
 
-    def choose(self, resolved: ResolvedName, default: BoundKernel | None, arguments: Sequence[Any],
-               described: Sequence[Argument]) -> BoundKernel:
-        """Return the member of a family that a call selects, or else the *default*."""
-        name, known, reason = resolved.family, resolved.members, ""
-        deduced = None
-        if self.program:
-            try:
-                deduced, reason = self._deduce(self.program, name, arguments, described)
-            except InputError as error:
-                raise self.driver.LogicError(f"{name} cannot be chosen: {error}") from None
-            if deduced and not overloads.refuses_scalar(deduced.signature, arguments, described):
-                return deduced
-        # An overload may yet be in a compiled input, which the compiler has not seen. And C++
-        # would rather cut 1.5 to an int, which is refused, than convert it to a __half.
-        if reason or deduced:
-            known = [entry for entry in known if not _name_of(entry.readable).endswith(">")]
-
-        targets = dict(self.bind(self.module.find(entry.symbol, "kernel")) for entry in known)
-        fits = overloads.best_fits(list(targets), arguments, described)
-        if len(fits) == 1:
-            return BoundKernel(fits[0], targets[fits[0]])
-        if fallback := deduced or default:
-            return fallback
-        if not reason:
-            reason = "The image has these, and get_kernel takes their full names:" + "".join(
-                f"\n  {signature}" for signature in fits or targets)
-        if self.program and any(each.dtype == "f2" for each in described):
-            reason += "\nFor float16, the source has to include <cuda_fp16.h>."
-        passed = ", ".join(arrays.describe(argument) for argument in arguments)
-        raise TypeError(f"{name}: the arguments ({passed}) select "
-                        f"{'several kernels' if fits else 'no kernel'}.\n{reason}")
-
-    def _deduce(self, program: Program, name: str, arguments: Sequence[Any],
-                described: Sequence[Argument]) -> tuple[BoundKernel | None, str]:
-        kernel, reason = program.deduce(name, described)
-        if not kernel:
-            return None, reason
-        target = self.bind(self.locate(kernel), name)
-        if (overloads.refuses_scalar(target.signature, arguments, described)
-                or overloads.rounds_scalar(target.signature, described)):
-            # The arrays may also allow a rival that takes this scalar as it is.
-            if rival := program.deduce(name, described, scalars_first=True).kernel:
-                target = self.bind(self.locate(rival), name)
-        return target, ""
-
-    def locate(self, kernel: str) -> Location:
-        """Find the demangled *kernel*, and compile it if it is an instance that the image lacks."""
-        if entries := self.module.index.with_signature(kernel, "kernel"):
-            return self.module.find(entries[0].symbol if len(entries) == 1 else kernel, "kernel")
-        try:
-            return self.module.find(nameable(kernel), "kernel")
-        except Error:
-            # A demangler's spelling of a parameter's type is not always C++.
-            location = self.module.find(nameable(_name_of(kernel)), "kernel")
-            if demangle.readable(location.symbol) != kernel:
-                raise
-            return location
-
 
 def signature_of(symbol: str, layout: Layout, program: Program | None, name: str = "",
                  declaration: Declaration | None = None) -> Signature:
     """Take the types from the *symbol*, or ask the compiler where that does not settle them."""
-    kernel = demangle.readable(symbol)
-    texts = parameter_types.split(kernel)
-    if texts is not None and len(texts) != len(layout):
-        texts = None
-    why_untyped = _UNNAMED if program else _NO_SOURCE
+    kernel = names.without_parameters(demangle.readable(symbol))
+    types = TypeLookup(program).parameters(symbol, name, declaration) if layout else []
+    if types is None or len(types) != len(layout):
+        return Signature(kernel, layout, None, _UNNAMED if program else _NO_SOURCE)
 
-    is_settled = not layout or (texts is not None and all(map(parameter_types.is_certain, texts)))
-    if program and not is_settled and not (declaration and declaration.kernel == kernel):
-        try:
-            declaration = _declaration_of(kernel, name, program)
-        except InputError as error:
-            why_untyped = f"Only the sizes of the parameters are known: {error}"
-
-    if declaration and declaration.kernel == kernel and len(declaration.declared) == len(layout):
-        return Signature(_name_of(kernel), layout, [
-            dataclasses.replace(from_name(stored or text, size), name=text)
-            for text, stored, (_, size)
-            in zip(declaration.declared, declaration.stored, layout, strict=True)])
-    if texts is None and layout:
-        return Signature(_name_of(kernel), layout, None, why_untyped)
-    return Signature(_name_of(kernel), layout, [
-        from_name(text, size) for text, (_, size) in zip(texts or (), layout, strict=True)])
+    for position, (whole, (_, size)) in enumerate(zip(types, layout, strict=True)):
+        if isinstance(whole, Opaque) and not whole.size:
+            types[position] = dataclasses.replace(whole, size=size)
+        elif whole.size != size and program:
+            raise InputError(f"parameter {position + 1} has {size} bytes, but its source gives "
+                             f"{whole.name} {whole.size}.")
+    return Signature(kernel, layout, types)
 
 
-def _declaration_of(kernel: str, name: str, program: Program) -> Declaration | None:
-    is_plain = kernel.isidentifier()
-    spellings = [name or kernel] if is_plain else [nameable(kernel), nameable(_name_of(kernel))]
-    for spelling in spellings:
-        if is_expression(spelling) and (found := program.declarations(spelling, kernel)):
-            return found[0]
-    return None
+def ask_ahead(request: Request, artifact: Artifact) -> None:
+    """Ask what ``get_kernel`` and ``get_variable`` would, if a ``SourceModule`` could load this.
 
-
-def _name_of(kernel: str) -> str:
-    return demangle.split_parameters(kernel)[0]
+    So a bundle that is recorded by ``compile`` with no GPU has those types too.
+    """
+    if (not request.sources or request.archs or request.target != "cubin"
+            or request.relocatable != request.link):
+        return
+    program, entries = Program(request, artifact, None, {}), artifact.names or []
+    index, lookup = Index(entries, artifact.symbols, has_source=True), TypeLookup(program)
+    for entry in entries:
+        with contextlib.suppress(CompileError):
+            if entry.kind == "variable":
+                lookup.variable(entry.symbol)
+            else:
+                name = names.nameable(names.without_parameters(entry.readable))
+                resolved = kernel_names.interpret(name, index, entries, program)
+                lookup.parameters(entry.symbol, name, resolved.declaration)

@@ -3,10 +3,12 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from pycuda._jit.calls import arrays, kernel_names, overloads, plans
+from pycuda._jit.calls import arrays, overloads, plans
 from pycuda._jit.calls.binding import Binder
+from pycuda._jit.calls.choice import Call
 from pycuda._jit.calls.launch import CONTEXT_ADVICE, Options, stream_handle
 from pycuda._jit.module.copies import ModuleCopy, to_pickle
+from pycuda.compyte.dtypes import DTYPE_TO_NAME
 
 
 if TYPE_CHECKING:
@@ -15,7 +17,7 @@ if TYPE_CHECKING:
     from pycuda._jit.calls.binding import BoundKernel
     from pycuda._jit.calls.kernel_names import ResolvedName
     from pycuda._jit.calls.launch import Repeat
-    from pycuda._jit.cxx.probes import Argument
+    from pycuda._jit.calls.overloads import Passed
     from pycuda._jit.module.loaded import LoadedModule
 
     Size = int | tuple[int, ...]
@@ -33,7 +35,7 @@ class Kernel:
     def __init__(self, binder: Binder, target: BoundKernel | None,
                  family: ResolvedName | None = None, name: str = "") -> None:
         self._binder, self._target, self._family, self._name = binder, target, family, name
-        self._chosen: dict[tuple[Argument, ...], BoundKernel] = {}
+        self._chosen: dict[tuple[Passed, ...], BoundKernel] = {}
         #: Each launches if the types and dtypes are those of an earlier call. The latest is first.
         self._repeats: tuple[Repeat, ...] = ()
 
@@ -101,11 +103,11 @@ class Kernel:
     def _select(self, arguments: Sequence[Any]) -> BoundKernel:
         if self._family is None:
             return self._one()
-        described = overloads.for_deduction(self._family.family, arguments, self._binder.type_names)
-        if described not in self._chosen:
-            self._chosen[described] = self._binder.choose(
-                self._family, self._target, arguments, described)
-        return self._chosen[described]
+        passed = overloads.for_deduction(self._family.family, arguments, DTYPE_TO_NAME)
+        if passed not in self._chosen:
+            self._chosen[passed] = Call(self._binder, self._family, arguments, passed).choose(
+                self._target)
+        return self._chosen[passed]
 
     def _check_and_launch(self, args: Sequence[Any], options: Options) -> None:
         """Check the call in whole, and let C++ repeat it for the same types and dtypes."""
@@ -171,8 +173,7 @@ class Kernels:
             raise TypeError(f"a kernel's name is a str, not {type(name).__name__}")
         if name not in self._found:
             binder = self._binder
-            resolved = kernel_names.interpret(
-                name, binder.module.index, binder.module.artifact.names or [], binder.program)
+            resolved = binder.interpret(name)
             target = binder.bind_name(resolved) if resolved.kernel else None
             family = resolved if resolved.family else None
             self._found.setdefault(name, Kernel(binder, target, family, name))
@@ -180,5 +181,4 @@ class Kernels:
 
     def prefetch(self, names: Sequence[str]) -> dict[str, Exception]:
         """Compile in parallel what :meth:`get_kernel` will need. Return the names that fail."""
-        self._binder.module.prefetch([name for name in names if "<" in name], "kernel")
-        return {}
+        return self._binder.prefetch([name for name in names if name not in self._found])

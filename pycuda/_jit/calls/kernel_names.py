@@ -4,11 +4,10 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING, NamedTuple
 
-from pycuda._errors import CompileError, InputError
-from pycuda._jit.cxx import demangle, names
-from pycuda._jit.cxx.parameter_types import template_arguments
+from pycuda._errors import InputError
+from pycuda._jit.cxx import demangle, lexer, names
+from pycuda._jit.cxx.names import template_arguments
 from pycuda._jit.module.lookup import matches
-from pycuda._jit.module.program import found_no_compiler
 
 
 if TYPE_CHECKING:
@@ -30,12 +29,23 @@ class ResolvedName(NamedTuple):
     family: str = ""
     members: Sequence[Named] = ()  # the image's kernels of that family
     declaration: Declaration | None = None  # of the kernel, if the compiler was asked
+    #: The name has all of the kernel's template arguments, so only a call that it refuses chooses.
+    is_complete: bool = False
 
 
-def interpret(name: str, index: Index, entries: Sequence[Named], program: Program | None
-              ) -> ResolvedName:
-    """Return what *name* means among the image's *entries*. *program* is None with no source."""
-    if name.startswith(("_Z", "__nv_static")) or name.endswith(")") or not is_expression(name):
+def can_be_family(name: str) -> bool:
+    """Whether *name* is C++, and has no parameter types."""
+    is_symbol = name.startswith(("_Z", "__nv_static"))
+    return not is_symbol and not name.endswith(")") and names.is_expression(name)
+
+
+def interpret(name: str, index: Index, entries: Sequence[Named], program: Program | None,
+              instance: str = "") -> ResolvedName:
+    """Return what *name* means among the image's *entries*. *program* is None with no source.
+
+    *instance* is the symbol of the template instance *name*, if that has been looked up.
+    """
+    if not can_be_family(name):
         return ResolvedName(name)
     fits = index.find(name, "kernel").fits
     members = _members(name, entries)
@@ -45,17 +55,19 @@ def interpret(name: str, index: Index, entries: Sequence[Named], program: Progra
     qualified = _qualified(name, *families) if families else names.bare(name)
 
     is_one = len(fits) == 1 and all(entry in fits for entry in members)
-    if program:
-        seems_alone = is_one and _is_alone(name, fits[0], program.request)
-        if not seems_alone or _may_include_own_files(program.request):
-            try:
-                if resolved := _as_declared(name, qualified, fits, members, program):
-                    return resolved
-            except InputError:
-                pass  # the sources have changed
-            except CompileError as error:
-                if not (seems_alone and found_no_compiler(error)):
-                    raise
+    if program and "<" in name and (instance or len(fits) == 1):
+        symbol = instance or fits[0].symbol
+        qualified = _qualified(name, _without_arguments(demangle.readable(symbol)))
+        return _as_instance(ResolvedName(name, qualified, members), symbol, program.request)
+    # The types of a plain symbol have to be asked for anyway.
+    if program and (not is_one or fits[0].readable.isidentifier()
+                    or _may_have_rival(name, program.request)):
+        try:
+            if resolved := _as_declared(name, qualified, fits, members, program):
+                return resolved
+        except InputError:  # the sources have changed, so nothing can be added to the image
+            if not members:
+                raise
     if is_one or not members:
         return ResolvedName(name)
     return ResolvedName(name if "<" in name and len(fits) == 1 else "", qualified, members)
@@ -77,44 +89,37 @@ def _as_declared(name: str, qualified: str, fits: Sequence[Named], members: Sequ
         return ResolvedName("", declaration.name, members)
     if "<" not in name and len(members) > 1:  # the others are in other inputs
         return ResolvedName("", declaration.name, members)
-    one = name if fits else declaration.name
+    resolved = ResolvedName(name if fits else declaration.name, declaration.name, members,
+                            declaration)
+    if "<" not in name and not template_arguments(declaration.kernel):
+        return resolved._replace(family="")
+    return _as_instance(resolved, declaration.symbol, program.request)
+
+
+def _as_instance(resolved: ResolvedName, symbol: str, request: Request) -> ResolvedName:
+    """Keep the family only if a call may yet mean another kernel than the instance *symbol*."""
+    given, own = template_arguments(resolved.kernel), template_arguments(demangle.readable(symbol))
+    if len(given) < len(own) or "Dp" in symbol:  # a default argument, or what may be a pack
+        return resolved
     # k<2> may also begin the arguments of another template k.
-    may_have_rival = "<" in name and _mentions(name, program.request) > 1
-    family = declaration.name if may_have_rival or not _is_complete(name, declaration) else ""
-    return ResolvedName(one, family, members, declaration)
+    if _may_have_rival(resolved.kernel, request):
+        return resolved._replace(is_complete=True)
+    return resolved._replace(family="")
 
 
-def _is_complete(name: str, declaration: Declaration) -> bool:
-    """Whether *name* leaves no template argument to a default, and no parameter pack to grow."""
-    return (len(template_arguments(name)) == len(template_arguments(declaration.kernel))
-            and not _has_pack(declaration.symbol))
+def seems_complete(name: str, request: Request) -> bool:
+    """Guess whether *name* has all the arguments of a template. A wrong guess costs only time."""
+    heads = re.findall(rf"\btemplate\s*<([^;{{}}]*?)>[^;{{}}<>]*\b{names.identifier(name)}\s*\(",
+                       _text_of(request))
+    return {len(lexer.split_list(head)) for head in heads} == {len(template_arguments(name))}
 
 
-def _has_pack(symbol: str) -> bool:
-    return "Dp" in symbol  # a false alarm only costs a query
-
-
-def _is_alone(name: str, entry: Named, request: Request) -> bool:
-    """Whether *name* can mean only the kernel *entry*, as far as the sources' text shows."""
-    if "<" in name:
-        given, own = template_arguments(name), template_arguments(entry.readable)
-        return (len(given) == len(own) and not _has_pack(entry.symbol)
-                and _mentions(name, request) <= 1)
-    if entry.readable.isidentifier():
-        return False  # its types have to be asked for anyway
-    return _mentions(name, request) == 1
-
-
-def _mentions(name: str, request: Request) -> int:
-    """Count the identifier of *name* in the sources."""
-    return len(re.findall(rf"\b{re.escape(names.identifier(name))}\b", _text_of(request)))
-
-
-def _may_include_own_files(request: Request) -> bool:
-    """Whether a header file of the user's may declare more than the sources' text shows."""
-    options = request.options
-    return bool(options.include_dirs() or options.has("-include")
-                or re.search(r'#\s*include\s*"', _text_of(request)))
+def _may_have_rival(name: str, request: Request) -> bool:
+    """Whether the identifier of *name* occurs twice in the sources, or a header may have it."""
+    text, options = _text_of(request), request.options
+    return bool(len(re.findall(rf"\b{re.escape(names.identifier(name))}\b", text)) != 1
+                or options.include_dirs() or options.has("-include")
+                or re.search(r'#\s*include\s*"', text))
 
 
 def _text_of(request: Request) -> str:
@@ -137,33 +142,10 @@ def _members(name: str, entries: Sequence[Named]) -> list[Named]:
 
 def _without_arguments(readable: str) -> str:
     """Return ``a::b`` for ``a::b<1>(int)``."""
-    name = demangle.split_parameters(readable)[0]
+    name = names.without_parameters(readable)
     return name.removesuffix(names.unqualified(name)) + names.identifier(name)
 
 
 def _qualified(name: str, family: str) -> str:
     """Put the template arguments of *name* after *family*."""
-    return nameable(family) + names.unqualified(name).removeprefix(names.identifier(name))
-
-
-def nameable(readable: str) -> str:
-    """Remove what a demangler prints and C++ cannot spell."""
-    text = re.sub(r"\(anonymous namespace\)::|\[abi:\w+\]", "", readable)
-    for argument in template_arguments(text):
-        if argument.startswith("&") and argument.endswith(")"):
-            text = text.replace(argument, _function_address(argument))
-    return text
-
-
-def _function_address(argument: str) -> str:
-    """Return ``&a::f<int>`` for the template argument ``&(float a::f<int>(float))``."""
-    signature = argument[2:-1] if argument.startswith("&(") else argument[1:]
-    return "&" + demangle.split_parameters(demangle.without_return_type(signature))[0]
-
-
-def is_expression(name: str) -> bool:
-    try:
-        names.check_expression(name)
-    except InputError:
-        return False
-    return True
+    return names.nameable(family) + names.unqualified(name).removeprefix(names.identifier(name))

@@ -3,30 +3,42 @@ from __future__ import annotations
 
 import numbers
 import re
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from pycuda._jit.calls import arrays, conversions, fits
 from pycuda._jit.calls.arrays import Group, Memory, Unreadable
-from pycuda._jit.cxx.parameter_types import ARITHMETIC
+from pycuda._jit.cxx import names
+from pycuda._jit.cxx.builtin_types import SCALARS
 from pycuda._jit.cxx.probes import Argument
-from pycuda._jit.cxx.types import Pointer
+from pycuda._jit.cxx.types import Opaque
 
 
 if TYPE_CHECKING:
-    from collections.abc import Mapping, Sequence
+    from collections.abc import Hashable, Iterator, Mapping, Sequence
 
     from pycuda._jit.calls.arguments import Signature
+    from pycuda._jit.cxx.types import Type
 
     #: The C++ names that are registered for dtypes.
     TypeNames = Mapping[Any, str]
 
-_ADDRESS = Argument("address")
+_NARROW_FLOATS: dict[str, str] = {
+    scalar.kind: name for name, scalar in SCALARS.items() if name.startswith("__nv_")}
 
 
-def for_deduction(name: str, arguments: Sequence[Any], type_names: TypeNames
-                  ) -> tuple[Argument, ...]:
+class Passed(NamedTuple):
+    """All that a choice may depend on, of one argument."""
+
+    argument: Argument  # what C++ is told
+    is_python_number: bool = False
+    is_allocation: bool = False  # memory with no dtype, or what may be its address
+    rank: int = 0
+    fields: Hashable = None  # a structured dtype, or what a dict or a tuple holds
+
+
+def for_deduction(name: str, arguments: Sequence[Any], type_names: TypeNames) -> tuple[Passed, ...]:
     """Describe the inspected *arguments* of the kernel *name*. Refuse what no parameter takes."""
     described = [_describe(argument, type_names) for argument in arguments]
     if None in described:
@@ -39,33 +51,40 @@ def for_deduction(name: str, arguments: Sequence[Any], type_names: TypeNames
     return tuple(filter(None, described))
 
 
-def _describe(argument: Any, type_names: TypeNames) -> Argument | None:
+def _describe(argument: Any, type_names: TypeNames) -> Passed | None:
     if isinstance(argument, Memory):
         if argument.dtype is None:
-            return _ADDRESS
-        if fits.narrow_kind(argument.dtype) == "bfloat16":
-            return Argument("array", "V2", "__nv_bfloat16")
-        if not argument.dtype.isnative:  # no C++ type has its byte order
-            return Argument("array", f"V{argument.dtype.itemsize}")
-        return _of_dtype("array", argument.dtype, type_names)
-    argument = conversions.plain_scalar(argument)
-    if isinstance(argument, np.number | np.bool_):
-        return _of_dtype("scalar", argument.dtype, type_names)
-    if isinstance(argument, bool):
-        return Argument("scalar", "b1")
-    if isinstance(argument, int):
-        return Argument("scalar", "i8" if argument < 1 << 63 else "u8")
-    if isinstance(argument, numbers.Complex):
-        return Argument("scalar", "f8" if isinstance(argument, numbers.Real) else "c16")
-
+            return Passed(Argument("address"), is_allocation=argument.source is not None)
+        return _of_dtype("array", argument.dtype, type_names)._replace(rank=len(argument.shape))
     if isinstance(argument, Group):
-        return Argument("record", "V0")
+        return Passed(Argument("group"), fields=tuple(
+            (key, _describe(part, type_names)) for key, part in argument.parts.items()))
+    if isinstance(argument, numbers.Complex) and not isinstance(argument, np.generic):
+        dtype = ("b1" if isinstance(argument, bool) else
+                 ("i8" if argument < 1 << 63 else "u8") if isinstance(argument, int) else
+                 "f8" if isinstance(argument, numbers.Real) else "c16")
+        return Passed(Argument("scalar", dtype), is_python_number=True)
+
+    number = conversions.plain_scalar(argument)
+    if isinstance(number, np.number | np.bool_) or (
+            isinstance(number, np.generic) and fits.narrow_kind(number.dtype) in _NARROW_FLOATS):
+        described = _of_dtype("scalar", number.dtype, type_names)
+        return described._replace(is_allocation=isinstance(number, np.uintp))
     record = conversions.record_of(argument)
-    if record is None or (isinstance(argument, np.ndarray) and argument.ndim):
+    if record is None:
         return None
-    if isinstance(argument, np.void | np.ndarray):
+    if isinstance(argument, np.void | np.ndarray) and not argument.ndim:
         return _of_dtype("record", argument.dtype, type_names)
-    return Argument("record", f"V{len(record[0])}")
+    return Passed(Argument("record", f"V{len(record[0])}"), fields=record[1])
+
+
+def _of_dtype(kind: str, dtype: np.dtype[Any], type_names: TypeNames) -> Passed:
+    if dtype.kind != "V" and dtype.isnative and not fits.narrow_kind(dtype):
+        return Passed(Argument(kind, f"{dtype.kind}{dtype.itemsize}"))
+    name = _NARROW_FLOATS.get(fits.narrow_kind(dtype)) or type_names.get(dtype, "")
+    name = name.removeprefix("struct ")
+    is_plain = re.fullmatch(r"\w+(::\w+)*(<[\w:, ]+>)?", name)
+    return Passed(Argument(kind, f"V{dtype.itemsize}", name if is_plain else ""), fields=dtype)
 
 
 def value_decides(arguments: Sequence[Any]) -> bool:
@@ -73,83 +92,95 @@ def value_decides(arguments: Sequence[Any]) -> bool:
     return any(isinstance(argument, int) and argument >= 1 << 63 for argument in arguments)
 
 
-def _of_dtype(kind: str, dtype: np.dtype[Any], type_names: TypeNames) -> Argument:
-    name = type_names.get(dtype, "") if dtype.kind == "V" else ""
-    name = name.removeprefix("struct ")
-    is_plain = re.fullmatch(r"\w+(::\w+)*(<[\w:, ]+>)?", name)
-    return Argument(kind, f"{dtype.kind}{dtype.itemsize}", name if is_plain else "")
+def takes(signature: Signature, arguments: Sequence[Any]) -> bool:
+    """Whether the types of the *arguments* fit. Their values do not choose."""
+    try:
+        signature.check(arguments)
+    except TypeError:
+        return False
+    except (ValueError, OverflowError):
+        pass
+    return True
 
 
-def best_fits(signatures: Sequence[Signature], arguments: Sequence[Any],
-              described: Sequence[Argument]) -> list[Signature]:
+def best_fits(signatures: Sequence[Signature], arguments: Sequence[Any], passed: Sequence[Passed]
+              ) -> list[Signature]:
     """Choose where there is no source for a compiler to choose from.
 
-    Return the *signatures* that take the *arguments*, and whose pointers are to the arrays' own
-    types wherever the choice is open. Of several, prefer those with the most arguments' own types.
+    Of the *signatures* that take the *arguments*, return those with the most arrays of their own
+    types, and then the most other arguments.
     """
-    takers = [signature for signature in signatures if _takes(signature, arguments)
-              and _arrays_match(signature, signatures, described)]
-    scores = [_own_types(signature, described) for signature in takers]
-    return [each for each, score in zip(takers, scores, strict=True) if score == max(scores)]
+    def own_types(signature: Signature) -> list[int]:
+        own = [each.argument.kind for each, wanted in zip(passed, signature.types, strict=True)
+               if each.argument.is_of((_element(wanted) or wanted).name)]
+        return [own.count("array"), len(own)]
+
+    takers = [each for each in signatures
+              if takes(each, arguments) and not _is_forced(each, passed)]
+    return [each for each in takers if own_types(each) == max(map(own_types, takers))]
 
 
-def _own_types(signature: Signature, described: Sequence[Argument]) -> tuple[int, int]:
-    """Count the arrays, and then the other arguments, whose parameters have their own types."""
-    pointers = others = 0
-    for argument, parameter in zip(described, signature.types, strict=True):
-        if argument.kind != "array":
-            others += _is_own_type(argument, parameter.name)
-        elif isinstance(parameter, Pointer):
-            pointers += _is_own_type(argument, parameter.pointee.name)
-    return pointers, others
+def _element(wanted: Type) -> Type | None:
+    pointer = conversions.pointer_in(wanted)
+    return pointer[1].pointee if pointer else None
 
 
-def rounds_scalar(signature: Signature, described: Sequence[Argument]) -> bool:
+def _is_forced(signature: Signature, passed: Sequence[Passed]) -> bool:
+    """Whether numbers go to an element that is unknown, or to a ``T`` of another size."""
+    for (argument, *_), wanted in zip(passed, signature.types, strict=True):
+        element = _element(wanted)
+        if not element or argument.kind != "array" or argument.dtype[0] == "V":
+            continue
+        is_open = element.name in names.template_arguments(signature.name) or (
+            isinstance(element, Opaque) and element.kind in ("class", "named"))
+        if is_open and argument.dtype[1:] != str(element.size) and argument.dtype != "u1":
+            return True
+    return False
+
+
+def rounds_scalar(signature: Signature, passed: Sequence[Passed]) -> bool:
     """Whether *signature*, if it is no instance, takes a real number in a narrower type.
 
     A template of the same name may take the number as it is.
     """
     return not signature.name.endswith(">") and any(
         argument.kind == "scalar" and argument.dtype.startswith("f")
-        and parameter.size < int(argument.dtype[1:])
-        for argument, parameter in zip(described, signature.types, strict=False))
+        and wanted.size < int(argument.dtype[1:])
+        for (argument, *_), wanted in zip(passed, signature.types, strict=False))
 
 
-def refuses_scalar(signature: Signature, arguments: Sequence[Any], described: Sequence[Argument]
-                   ) -> bool:
-    """Whether the type of a scalar, which C++ may not have been told, rules *signature* out."""
-    return any(each.kind == "scalar" for each in described) and not _takes(signature, arguments)
+def deciding_numbers(signature: Signature, passed: Sequence[Passed], position: int) -> list[int]:
+    """Return the Python numbers whose type is a template argument and part of a parameter's."""
+    return [at for at, (each, name) in enumerate(zip(passed, signature.type_names, strict=True))
+            if each.is_python_number and name in names.template_arguments(signature.name)
+            and name in signature.type_names[position]]
 
 
-def _takes(signature: Signature, arguments: Sequence[Any]) -> bool:
-    try:
-        signature.check(arguments)
-    except TypeError:
-        return False
-    except (ValueError, OverflowError):
-        pass  # values do not choose
-    return True
+def with_array_types(signature: Signature, arguments: Sequence[Any], passed: Sequence[Passed]
+                     ) -> Iterator[list[Argument]]:
+    """Yield calls in which a Python number has the type of an array that it may have overruled.
 
-
-def _arrays_match(signature: Signature, rivals: Sequence[Signature], described: Sequence[Argument]
-                  ) -> bool:
-    """Keep ``sum<float4>``, whose pointer takes any array, from being chosen for float64."""
-    for position, argument in enumerate(described):
-        parameter = signature.types[position]
-        pointee = parameter.pointee.name if isinstance(parameter, Pointer) else ""
-        if argument.kind != "array" or pointee in ("", "void", *ARITHMETIC):
+    In ``k(Vec<T> *, T)``, C++ sees no ``T`` in an array of float32, and takes it from the number.
+    """
+    for position, (memory, wanted) in enumerate(zip(arguments, signature.types, strict=False)):
+        dtype, element = memory.dtype if isinstance(memory, Memory) else None, _element(wanted)
+        if dtype is None or not element or fits.fits(element, dtype):
             continue
-        differs = any(rival.type_names[position] != signature.type_names[position]
-                      for rival in rivals if len(rival.types) == len(described))
-        is_open = differs or pointee in signature.name.partition("<")[2]
-        may_be_it = argument.dtype.startswith("V") and not argument.name
-        if is_open and not may_be_it and not _is_own_type(argument, pointee):
-            return False
-    return True
+        while dtype.names and not fits.narrow_kind(dtype):
+            dtype = dtype[0].base
+        real = np.dtype(f"f{dtype.itemsize // 2}") if dtype.kind == "c" else dtype
+        for at in deciding_numbers(signature, passed, position):
+            call = [each.argument for each in passed]
+            call[at] = _of_dtype("scalar", real, {}).argument
+            yield call
 
 
-def _is_own_type(argument: Argument, text: str) -> bool:
-    if argument.dtype in ("c8", "c16"):
-        part = "float" if argument.dtype == "c8" else "double"
-        return text == f"{part}2" or text.endswith(f"complex<{part}>")
-    return text == argument.name or ARITHMETIC.get(text) == argument.dtype
+def differs_by_numbers(kernel: str, rival: str, passed: Sequence[Passed]) -> bool:
+    """Whether two demangled kernels read an allocation differently, and only numbers tell which."""
+    own, other = names.parameter_types(kernel) or (), names.parameter_types(rival) or ()
+    differing = [(each, a) for each, a, b in zip(passed, own, other, strict=False) if a != b]
+    allocations = [each for each, name in differing if each.is_allocation and "*" in name]
+    return (len(own) == len(other) and bool(allocations)
+            and any(each.is_python_number for each, _ in differing)
+            and all(each.is_python_number or each.is_allocation or each.argument.kind == "address"
+                    for each, _ in differing))

@@ -6,10 +6,11 @@ kernel's name.
 from __future__ import annotations
 
 import itertools
+import re
 from typing import TYPE_CHECKING, NamedTuple
 
 from pycuda._jit.cxx import names
-from pycuda._jit.cxx.parameter_types import ARITHMETIC
+from pycuda._jit.cxx.builtin_types import SCALARS
 
 
 if TYPE_CHECKING:
@@ -25,9 +26,12 @@ LAYOUTS_KERNEL = f"{names.PROBE_PREFIX}layouts"
 _MOST_SCALAR_CHOICES = 64
 _MOST_CALLS = 1000
 
-_DECLARATION = """
+_STORAGE = """
 template <class $T, bool = __is_enum($T)> struct $storage { typedef $T $type; };
 template <class $T> struct $storage<$T, true> { typedef __underlying_type($T) $type; };
+"""
+
+_DECLARATION = _STORAGE + """
 template <class... $P> __global__ void $declared($P...) {}
 template <class... $P> __global__ void $stored($P...) {}
 template <class... $P> __device__ void $note(void *volatile *$out, void (*$kernel)($P...))
@@ -55,7 +59,7 @@ template <class $O> __device__ void $look($O $out, long) { $look_again($out, 0);
 __global__ void $ask(void *volatile *$out) { $look($out, 0); }
 """
 
-_LAYOUTS = """
+_LAYOUTS = _STORAGE + """
 template <int $I, class $F> struct $parameter;
 template <class $P, class... $R> struct $parameter<0, void (*)($P, $R...)> { typedef $P $type; };
 template <int $I, class $P, class... $R> struct $parameter<$I, void (*)($P, $R...)>
@@ -71,11 +75,11 @@ template <class $T> struct $core<$T &> : $plain<$T> {};
 template <class $T, size_t $N> struct $core<$T[$N]> : $plain<$T> {};
 
 // The members of a class are described only if some code needs its size.
-template <int $I, class $T, class $C, int $A> __device__ __noinline__ void $layout($C **$p)
-{ *$p += 1; }
+template <int $I, class $T, class $C, int $A, class $S>
+__device__ __noinline__ void $layout($C **$p) { *$p += 1; }
 template <int $I, class $T, class $C> __device__ __noinline__ void $layout($C **$p) {}
 template <int $I, class $T, class $C, int = sizeof($C)> __device__ void $measure(void *$p, int)
-{ $layout<$I, $T, $C, alignof($C)>(($C **) $p); }
+{ $layout<$I, $T, $C, alignof($C), typename $storage<$C>::$type>(($C **) $p); }
 template <int $I, class $T, class $C> __device__ void $measure(void *$p, long)
 { $layout<$I, $T, $C>(($C **) $p); }
 template <int $I, class $T> __device__ void $describe(void *$p)
@@ -118,25 +122,90 @@ template <int $N> struct $any_struct {
 };
 """
 
+# Where a library's header is not included, lookup goes on to these, which are incomplete.
+_LIBRARIES = """
+namespace cuda { namespace std {
+namespace $no_cccl {
+template <class> struct complex;
+template <class> struct span;
+template <class, class, class> struct mdspan;
+template <class, size_t> struct dextents;
+struct layout_right; struct layout_left; struct layout_stride;
+}
+using namespace $no_cccl;
+} }
+namespace thrust {
+namespace $no_thrust { template <class> struct complex; }
+using namespace $no_thrust;
+}
+"""
 
-class Argument(NamedTuple):
-    """What C++ is told about one argument of a call."""
+# A template's parameter can be deduced from the one base of an argument that fits it. So $views has
+# each kind of span as a base, and the others have fewer, for parameters that leave more open.
+_VIEWS = """
+template <class $T, class = void> struct $if_complete {};
+template <class $T> struct $if_complete<$T, decltype(void(sizeof($T)))> : $T {};
+template <class $T, int $R, class $L, class... $I> struct $mdspans
+    : $if_complete<cuda::std::mdspan<$T, cuda::std::dextents<$I, $R>, $L>>...
+{ $mdspans(const $mdspans &) = delete; };
+template <class $T, int $R, class $L> struct $any_index
+    : $mdspans<$T, $R, $L, int, unsigned, long, unsigned long, long long, unsigned long long> {};
+template <class $T> struct $span : $if_complete<cuda::std::span<$T>> {};
 
-    kind: str  # "array", "address", "scalar" or "record"
-    dtype: str = ""  # NumPy's kind and size, such as "f4"
-    name: str = ""  # the C++ name of a dtype that is not arithmetic, if it has one
+template <class $T, int $R> struct $views : $span<$T>, $any_index<$T, $R, cuda::std::layout_right>,
+    $any_index<$T, $R, cuda::std::layout_left>, $any_index<$T, $R, cuda::std::layout_stride> {};
+template <class $T, int $R> struct $any_strided
+    : $span<$T>, $any_index<$T, $R, cuda::std::layout_stride> {};
+template <class $T, int $R> struct $one_strided
+    : $span<$T>, $mdspans<$T, $R, cuda::std::layout_stride, long long> {};
+template <class $T, int $R> struct $one_right
+    : $span<$T>, $mdspans<$T, $R, cuda::std::layout_right, long long> {};
+template <class $D, class $T, template <class, int> class $V, class $E, int $R, int = sizeof($T)>
+__device__ $V<$E, $R> &$view() { return *($V<$E, $R> *) 8; }
 
-    def __str__(self) -> str:
-        return " ".join(self).strip()
+// Converts to each pointer and each span that a template's arguments have no say in.
+struct $any_array {
+    $any_array(const $any_array &) = delete;
+    template <class $T> __device__ operator $T *() const { return 0; }
+    template <class $T, class = typename $T::element_type> __device__ operator $T() const
+    { return *($T *) 8; }
+};
+"""
 
-
-_INT64 = "long" if ARITHMETIC["long"] == "i8" else "long long"
+_INT64 = ["long", "long long"] if SCALARS["long"].size == 8 else ["long long"]
 _SPELLINGS = {
     "b1": ["bool"], "i1": ["signed char", "char"], "u1": ["unsigned char"], "S1": ["char"],
     "i2": ["short"], "u2": ["unsigned short"], "i4": ["int"], "u4": ["unsigned int"],
-    "i8": ["$int64", "$other_int64"], "u8": ["unsigned $int64", "unsigned $other_int64"],
-    "f2": ["__half"], "f4": ["float"], "f8": ["double"],
-    "c8": ["pycuda::complex<float>", "float2"], "c16": ["pycuda::complex<double>", "double2"]}
+    "i8": _INT64, "u8": [f"unsigned {name}" for name in _INT64],
+    "f2": ["__half"], "f4": ["float"], "f8": ["double"]} | {
+    dtype: [f"pycuda::complex<{part}>", f"{part}2", f"cuda::std::complex<{part}>",
+            f"thrust::complex<{part}>"] for dtype, part in [("c8", "float"), ("c16", "double")]}
+
+
+class Argument(NamedTuple):
+    """What C++ is told about one argument of a call. Bundles store it as its text.
+
+    A ``"group"`` has values for the fields of any struct. A ``"view"`` is an array that may also go
+    to a span, or to an mdspan of its *rank*.
+    """
+
+    kind: str  # "array", "view", "address", "scalar", "record" or "group"
+    dtype: str = ""  # NumPy's kind and size, such as "f4"
+    name: str = ""  # the C++ name of a dtype that is not arithmetic, if it has one
+    rank: int = 0
+
+    def __str__(self) -> str:
+        return " ".join(str(part) for part in self if part)
+
+    @property
+    def types(self) -> list[str]:
+        """The C++ types that the dtype may stand for, the likeliest first."""
+        return [_global(self.name)] if self.name else _SPELLINGS.get(self.dtype, [])
+
+    def is_of(self, demangled: str) -> bool:
+        """Whether the dtype stands for this type."""
+        name = re.sub(r"\b(__\d+|THRUST_\w+)::", "", demangled)
+        return name == self.name or name in self.types
 
 
 def declaration(name: str) -> str:
@@ -152,7 +221,8 @@ def layouts(types: Sequence[str]) -> str:
     """Return a probe that has an instance of :data:`LAYOUT` for each of the checked *types*.
 
     Its arguments are the index, the type, the type's core (which has no pointers, arrays and
-    qualifiers), and the core's alignment if that is complete. Its parameter is a ``Core **``.
+    qualifiers), and if that is complete, its alignment and the type that it is stored as. Its
+    parameter is a ``Core **``.
     """
     calls = "".join(f"$describe<{index}, {name} >($p);\n" for index, name in enumerate(types))
     return _finished(f'{_LAYOUTS}extern "C" __global__ void $layouts(void *$p) {{\n{calls}}}', "")
@@ -165,7 +235,7 @@ def parameter_of(kernel: str, position: int) -> str:
 
 
 def deduction(name: str, arguments: Sequence[Argument], scalars_first: bool, launches: bool,
-              long_long_first: bool = False) -> str:
+              last_types_first: bool = False) -> str:
     """Return a probe that launches what C++ chooses for a call of the checked *name*.
 
     It holds several calls, and makes the first that is well-formed. If none is, it does not
@@ -174,14 +244,22 @@ def deduction(name: str, arguments: Sequence[Argument], scalars_first: bool, lau
     Device code may not launch a kernel that takes a class with a copy constructor, such as
     ``pycuda::complex``. Without *launches*, the choice is instantiated but not referred to.
 
-    Where ``long`` has 64 bits, it is tried before ``long long``, unless *long_long_first* is set.
+    The types that a dtype may stand for are tried in order, or with *last_types_first* backwards.
     """
     statement = "{};" if launches else "false ? {} : void();"
-    calls = dict.fromkeys(itertools.islice(_calls(arguments, scalars_first), _MOST_CALLS))
+    spellings = (-1, -2, -3, -4) if last_types_first else (0, 1, 2, 3)
+    has_views = any(argument.kind == "view" for argument in arguments)
+    every_call = (_calls_with_views(arguments, spellings) if has_views
+                  else _calls(arguments, scalars_first, spellings))
+    calls: dict[str, None] = {}
+    for call in itertools.islice(every_call, len(spellings)*_MOST_CALLS):
+        if len(calls) < _MOST_CALLS:
+            calls[call] = None
+
     literal = ", ".join(_literal(argument) for argument in arguments)
-    int64, other_int64 = ("long long", _INT64) if long_long_first else (_INT64, "long long")
-    lines = [f"#define $int64 {int64}", f"#define $other_int64 {other_int64}",
-             _ARGUMENTS, _fallback_declarations(name, arguments),
+    needs_libraries = has_views or any(argument.dtype[:1] == "c" for argument in arguments)
+    lines = [_ARGUMENTS, _LIBRARIES*needs_libraries, _VIEWS*has_views,
+             _fallback_declarations(name, arguments),
              f"template <class $D> __device__ void $call{len(calls)}(int)",
              "{", statement.format(f"@<<<1, 1>>>({literal})"), "}"]
     for number, call in reversed(list(enumerate(calls))):
@@ -194,7 +272,8 @@ def deduction(name: str, arguments: Sequence[Argument], scalars_first: bool, lau
     return _finished("\n".join(lines), _global(name))
 
 
-def _calls(arguments: Sequence[Argument], scalars_first: bool) -> Iterator[str]:
+def _calls(arguments: Sequence[Argument], scalars_first: bool, spellings: Sequence[int]
+           ) -> Iterator[str]:
     """Yield the argument lists to try, starting with that in which only the arrays have a type.
 
     A scalar without one is ``{}``, which takes no part in deduction. Some get their type if that
@@ -202,7 +281,7 @@ def _calls(arguments: Sequence[Argument], scalars_first: bool) -> Iterator[str]:
     """
     scalars = [at for at, argument in enumerate(arguments) if argument.kind == "scalar"]
     others = [at for at, argument in enumerate(arguments)
-              if argument.kind == "record" or (argument.kind == "array" and _types(argument))]
+              if argument.kind == "record" or (argument.kind == "array" and argument.types)]
     some = list(itertools.islice(_subsets(scalars), 1, _MOST_SCALAR_CHOICES))
     choices = [tuple(scalars), *some, ()] if scalars_first else [(), tuple(scalars), *some]
     all_but_one = itertools.combinations(others, max(len(others) - 1, 0))
@@ -211,10 +290,29 @@ def _calls(arguments: Sequence[Argument], scalars_first: bool) -> Iterator[str]:
 
     for untyped in relaxations:
         count = len(scalars) + 2 if untyped else len(choices)  # with none, all and each alone
-        for typed, spelling in itertools.product(choices[:count], (0, -1)):
+        for typed, spelling in itertools.product(choices[:count], spellings):
             yield ", ".join(
                 _typed(argument, spelling) if at in typed or (at in others and at not in untyped)
                 else _untyped(argument) for at, argument in enumerate(arguments))
+
+
+def _calls_with_views(arguments: Sequence[Argument], spellings: Sequence[int]) -> Iterator[str]:
+    """Yield the lists in which each view is a span, a span of constants, a pointer or any array."""
+    def forms(argument: Argument, views: str, spelling: int, scalars_count: bool) -> list[str]:
+        if argument.kind != "view":
+            is_typed = argument.kind == "record" or (argument.kind == "scalar" and scalars_count)
+            return [_typed(argument, spelling) if is_typed else _untyped(argument)]
+        if not argument.types:
+            return ["$value<$D, $any_array>()"]
+        element = _spelled(argument, spelling)
+        return [*(f"$view<$D, {element}, {views}, {const}{element}, {argument.rank}>()"
+                  for const in ("", "const ")),
+                f"$array<$D, {element}>()", "$value<$D, $any_array>()"]
+
+    for scalars_count, views, spelling in itertools.product(
+            (False, True), ("$views", "$any_strided", "$one_strided", "$one_right"), spellings):
+        yield from map(", ".join, itertools.product(
+            *(forms(argument, views, spelling, scalars_count) for argument in arguments)))
 
 
 def _subsets(items: Sequence[int]) -> Iterator[tuple[int, ...]]:
@@ -222,16 +320,16 @@ def _subsets(items: Sequence[int]) -> Iterator[tuple[int, ...]]:
         yield from itertools.combinations(items, count)
 
 
-def _types(argument: Argument) -> list[str]:
-    """Return the C++ types that a dtype may stand for."""
-    return [_global(argument.name)] if argument.name else _SPELLINGS.get(argument.dtype, [])
+def _spelled(argument: Argument, spelling: int) -> str:
+    types = argument.types
+    return types[max(-len(types), min(spelling, len(types) - 1))]
 
 
 def _typed(argument: Argument, spelling: int) -> str:
-    types = _types(argument)
-    if argument.kind == "array":
-        return f"$array<$D, {types[spelling]}>()"
-    return f"$value<$D, {types[spelling]}>()" if types else _any_struct(argument)
+    if not argument.types:
+        return _any_struct(argument)
+    helper = "$array" if argument.kind == "array" else "$value"
+    return f"{helper}<$D, {_spelled(argument, spelling)}>()"
 
 
 def _any_struct(argument: Argument) -> str:
@@ -244,14 +342,14 @@ def _untyped(argument: Argument) -> str:
     if argument.kind == "array":
         kind, size = argument.dtype[0], min(int(argument.dtype[1:]), 31)
         return f"{{$value<$D, $any_pointer<'{kind}'*32 + {size}>>()}}"
-    return _any_struct(argument) if argument.kind == "record" and _types(argument) else "{}"
+    return _any_struct(argument) if argument.kind == "record" and argument.types else "{}"
 
 
 def _literal(argument: Argument) -> str:
-    types = _types(argument)
-    if argument.kind == "array" and types:
-        return f"({types[0]} *) 0"
-    return f"*({types[0]} *) 8" if types else "{}"
+    if not argument.types:
+        return "{}"
+    pointer = f"({argument.types[0]} *)"
+    return f"{pointer} 0" if argument.kind in ("array", "view") else f"*{pointer} 8"
 
 
 def _fallback_declarations(name: str, arguments: Sequence[Argument]) -> str:

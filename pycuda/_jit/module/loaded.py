@@ -75,6 +75,11 @@ class LoadedModule:
         self.check_unique(found.symbol)
         return found
 
+    def known_symbol(self, name: str) -> str:
+        """Return the symbol of the kernel *name* if that has been looked up, and else ``""``."""
+        found = self._found.get((name, "kernel"))
+        return found.symbol if found else ""
+
     def name_of(self, symbol: str) -> str:
         """Return a name for a kernel that was found, by which another build finds it too."""
         name = next(name for (name, kind), found in list(self._found.items())

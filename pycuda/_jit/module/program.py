@@ -95,7 +95,13 @@ class Program(NamedTuple):
         return [Declaration(qualified, facts[0], *map(lexer.split_list, facts[1:]))
                 for qualified, facts in _checked(result).facts.items()]
 
+    def has_deduced(self, name: str, arguments: Sequence[Argument]) -> bool:
+        return Deduction(name, tuple(arguments)) in (self.known or {})
+
     def deduce(self, name: str, arguments: Sequence[Argument], scalars_first: bool = False
                ) -> Choice:
         """Return the result of :class:`Deduction`."""
-        return Choice(*self.result(Deduction(name, tuple(arguments), scalars_first)).facts[name])
+        result, = self.run([Deduction(name, tuple(arguments), scalars_first)])
+        if self.may_lack(result):
+            return Choice("", str(result))
+        return Choice(*_checked(result).facts[name])

@@ -20,19 +20,17 @@ if TYPE_CHECKING:
 
     from pycuda._jit.cxx.types import Type
     from pycuda._jit.module.program import Program
-    from pycuda._jit.queries.kinds import Result
     from pycuda._jit.queries.signatures import Declaration
 
 
 class TypeLookup:
-    """Asks the compiler about *program* for what symbols do not settle, once for each type.
+    """Asks the compiler about *program* for what symbols do not settle.
 
     Without a *program*, symbols are all there is. Its queries may raise :exc:`CompileError`.
     """
 
     def __init__(self, program: Program | None) -> None:
         self._program = program
-        self._results: dict[TypeLayout, Result] = {}
 
     def parameters(self, symbol: str, name: str = "", declaration: Declaration | None = None
                    ) -> list[Type] | None:
@@ -72,9 +70,10 @@ class TypeLookup:
 
     def prefetch(self, kernels: Iterable[tuple[str, Declaration | None]]) -> None:
         """Ask at once for the layouts that these symbols, with their declarations, will need."""
-        self._ask([self._query(unknown_part(each), demangle.readable(symbol))
-                   for symbol, declaration in kernels
-                   for each in self.declared(symbol, "", declaration) or () if unknown_part(each)])
+        self._described(dict(enumerate(
+            self._query(unknown_part(each), demangle.readable(symbol))
+            for symbol, declaration in kernels
+            for each in self.declared(symbol, "", declaration) or () if unknown_part(each))))
 
     def named(self, name: str) -> Type:
         """Return the C++ type *name*, or raise :exc:`InputError`."""
@@ -84,9 +83,7 @@ class TypeLookup:
             raise InputError("a finished image has no source that could tell its layout.")
         if not names.is_expression(f"type<{name}>"):
             raise InputError("that is not the name of a type, such as 'Particle' or 'Box<double>'.")
-        result, = self._ask([TypeLayout(name)])
-        if isinstance(result, CompileError):
-            raise result
+        result = self._program.result(TypeLayout(name))
         if not (described := layouts.type_of(result)):
             raise InputError(result.log)
         return described
@@ -137,21 +134,15 @@ class TypeLookup:
 
     def _described(self, queries: dict[int, TypeLayout]) -> dict[int, Type]:
         """Return the types that a source can name."""
-        self._ask(list(queries.values()))
+        asked = [query for query in dict.fromkeys(queries.values())
+                 if names.is_expression(f"type<{query.name}>")]
+        results = self._program.run(asked) if self._program and asked else []
         found = {}
-        for position, query in queries.items():
-            if isinstance(result := self._results.get(query), CompileError):
+        for query, result in zip(asked, results, strict=False):
+            if isinstance(result, CompileError):
                 raise result
-            if result and (described := layouts.type_of(result)):
-                found[position] = described
-        return found
-
-    def _ask(self, queries: Sequence[TypeLayout]) -> list[Result]:
-        missing = [query for query in dict.fromkeys(queries)
-                   if query not in self._results and names.is_expression(f"type<{query.name}>")]
-        if missing and self._program:
-            self._results.update(zip(missing, self._program.run(missing), strict=True))
-        return [self._results[query] for query in queries if query in self._results]
+            found[query] = layouts.type_of(result)
+        return {at: described for at, query in queries.items() if (described := found.get(query))}
 
     def _recorded_declaration(self, kernel: str, name: str) -> Declaration | None:
         assert self._program

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, NamedTuple
 from pycuda._errors import CompileError
 from pycuda._jit.base.log import source_errors
 from pycuda._jit.build.artifact import Artifact
-from pycuda._jit.cxx import demangle, names, parameter_types, probes
-from pycuda._jit.cxx.parameter_types import ARITHMETIC
+from pycuda._jit.cxx import demangle, names, probes
+from pycuda._jit.cxx.builtin_types import from_name
+from pycuda._jit.cxx.types import Pointer
 from pycuda._jit.queries import probing
 
 
@@ -17,8 +18,6 @@ if TYPE_CHECKING:
 
     from pycuda._jit.build.context import BuildContext
     from pycuda._jit.queries.kinds import Deduction
-
-_REAL_PARTS = {"c8": "f4", "c16": "f8"}
 
 
 class Choice(NamedTuple):
@@ -36,25 +35,21 @@ class CallSite(NamedTuple):
     name: str
     arguments: Sequence[probes.Argument]
     scalars_first: bool
-    long_long_first: bool = False
-
-    def deduced(self, kernel: str) -> tuple[str, ...]:
-        """Return the template arguments of *kernel* that the name does not give."""
-        given = len(parameter_types.template_arguments(self.name))
-        return parameter_types.template_arguments(kernel)[given:]
+    last_types_first: bool = False
 
     def parameters(self, kernel: str, kind: str) -> dict[int, str]:
         """Return by position the types that *kernel* has for the arguments of one *kind*."""
-        pairs = zip(self.arguments, parameter_types.split(kernel) or (), strict=False)
+        pairs = zip(self.arguments, names.parameter_types(kernel) or (), strict=False)
         return {at: text for at, (argument, text) in enumerate(pairs) if argument.kind == kind}
 
     def pointees(self, kernel: str) -> dict[int, str]:
-        return {at: parameter_types.classify(text).pointee
-                for at, text in self.parameters(kernel, "array").items()}
+        return {at: pointer.pointee.name for at, text in self.parameters(kernel, "array").items()
+                if isinstance(pointer := from_name(text), Pointer)}
 
-    def with_argument(self, argument: probes.Argument, positions: Sequence[int]) -> CallSite:
-        return self._replace(arguments=[argument if at in positions else each
-                                        for at, each in enumerate(self.arguments)])
+
+def deduced_arguments(name: str, kernel: str) -> tuple[str, ...]:
+    """Return the template arguments of the demangled *kernel* that *name* does not give."""
+    return names.template_arguments(kernel)[len(names.template_arguments(name)):]
 
 
 def deduce(context: BuildContext, module: Artifact, query: Deduction) -> Artifact:
@@ -64,57 +59,25 @@ def deduce(context: BuildContext, module: Artifact, query: Deduction) -> Artifac
 
 
 def _choice(call: CallSite) -> Choice:
-    """Return the choice of C++, unless that would misread an array.
+    """Return the choice of C++, unless two arrays disagree on a template argument.
 
-    A pointer to a struct takes any array, so other arguments may have decided which struct it is.
+    An array of floats fits a ``float2 *``, but must not pass for complex in ``k(T *, T *)``.
     """
     found = _best_match(call)
-    for at in call.pointees(found.kernel):
-        if _has_other_precision(call, found.kernel, at):
-            found = _match_for_array(call, found.kernel, at)
-            break
-
-    for at, pointee in call.pointees(found.kernel).items():
-        rival = _match_for_array(call, found.kernel, at)
-        is_in_image = not (rival.kernel or rival.reason)  # and so another than the one found
-        if (is_in_image or call.pointees(rival.kernel).get(at, pointee) != pointee
-                or _has_other_precision(call, found.kernel, at)):
+    pointees = call.pointees(found.kernel)
+    for at, pointee in pointees.items():
+        argument = call.arguments[at]
+        if (pointee not in deduced_arguments(call.name, found.kernel) or argument.is_of(pointee)
+                or argument.dtype == "u1" or not argument.types):
+            continue
+        alone = [probes.Argument("address") if other != at and pointees.get(other) == pointee
+                 else each for other, each in enumerate(call.arguments)]
+        rival = _best_match(call._replace(arguments=alone))
+        if not rival.reason and call.pointees(rival.kernel).get(at) != pointee:
             return Choice("", f"C++ would choose {found.kernel}, in which {pointee} does not "
                              f"match the dtype of argument {at + 1}. Pass arguments of matching "
                              "types, or give get_kernel the template's arguments.")
     return found
-
-
-def _has_other_precision(call: CallSite, kernel: str, at: int) -> bool:
-    """Whether the array *at* is complex, and *kernel* has a deduced ``complex<T>`` unlike it."""
-    real = _REAL_PARTS.get(call.arguments[at].dtype)
-    part = re.fullmatch(r"(?:\w+::)*complex<(.*)>", call.pointees(kernel)[at])
-    return bool(real and part and part[1] in call.deduced(kernel)
-                and ARITHMETIC.get(part[1]) != real)
-
-
-def _match_for_array(call: CallSite, kernel: str, at: int) -> Choice:
-    """Ask again without the arguments, if any, that may have overruled the array *at*."""
-    pointees, deduced, dtype = call.pointees(kernel), call.deduced(kernel), call.arguments[at].dtype
-    if pointees[at] in ARITHMETIC or dtype in ("i1", "u1") or dtype[0] not in "iufc":
-        return Choice(kernel)  # a call checks the first, and bytes or records may hold anything
-
-    # As in k(T *, T *).
-    arrays = [other for other, pointee in pointees.items()
-              if pointee == pointees[at] and call.arguments[other].dtype != dtype]
-    if arrays and pointees[at] in deduced:
-        return _best_match(call.with_argument(probes.Argument("address"), arrays))
-
-    # As in k(Vec<T> *, T), where a Python number makes T a long or a double.
-    element = _REAL_PARTS.get(dtype, dtype)
-    parts = set(parameter_types.template_arguments(pointees[at])) & set(deduced)
-    scalars = [other for other, text in call.parameters(kernel, "scalar").items()
-               if text in parts and text not in pointees.values()
-               and ARITHMETIC.get(text) != element
-               and (dtype in _REAL_PARTS or ARITHMETIC.get(text) in ("i8", "f8"))]
-    if scalars:
-        return _best_match(call.with_argument(probes.Argument("scalar", element), scalars))
-    return Choice(kernel)
 
 
 def _best_match(call: CallSite) -> Choice:
@@ -130,10 +93,11 @@ def _best_match(call: CallSite) -> Choice:
         if not (other := _first_match(typed)).reason:
             call, found = typed, other
 
-    # NumPy has one dtype for long and long long, and a specialisation or atomicAdd may need either.
-    has_int64 = any(each.kind == "array" and each.dtype in ("i8", "u8") for each in call.arguments)
-    if has_int64 and (found.reason or any("long long" in kernel for kernel in held)):
-        other = _first_match(call._replace(long_long_first=True))
+    # A dtype may stand for several types, and a specialisation, atomicAdd or * may need any.
+    has_choice = any(each.kind in ("array", "view") and len(each.types) > 1
+                     for each in call.arguments)
+    if has_choice and (found.reason or any("long long" in kernel for kernel in held)):
+        other = _first_match(call._replace(last_types_first=True))
         if other.kernel in held or (found.reason and not other.reason):
             return other
     return found
@@ -144,19 +108,19 @@ def _may_use_a_default(call: CallSite, kernel: str) -> bool:
 
     That takes an argument of this type which neither the name gives nor an array accounts for.
     """
-    deduced, pointees = call.deduced(kernel), call.pointees(kernel).values()
+    deduced, pointees = deduced_arguments(call.name, kernel), call.pointees(kernel).values()
     return any(deduced.count(text) > (1 if text in pointees else 0)
-               and ARITHMETIC.get(text) != call.arguments[at].dtype
+               and not call.arguments[at].is_of(text)
                for at, text in call.parameters(kernel, "scalar").items())
 
 
 def _first_match(call: CallSite) -> Choice:
     """Return the choice of the first source that has a match."""
-    context, module, name, arguments, scalars_first, long_long_first = call
+    context, module, name, arguments, scalars_first, last_types_first = call
     reasons = []
     for given, _ in probing.sources_for(context, name):
         for launches in (True, False):
-            probe = probes.deduction(name, arguments, scalars_first, launches, long_long_first)
+            probe = probes.deduction(name, arguments, scalars_first, launches, last_types_first)
             try:
                 ptx = probing.ptx_with(context, given, probe)
             except CompileError as error:

@@ -114,10 +114,12 @@ def _cores(context: BuildContext, given: Input, batch: Sequence[str]) -> list[tu
 
     found = {}
     for instance, core in dwarf.pointees(unit.image, probes.LAYOUT):
-        index, whole, _, *alignment = names.template_arguments(instance)
+        index, whole, _, alignment, stored = (*names.template_arguments(instance), "1", "")[:5]
         named = types.core_of(builtin_types.from_name(whole))
         if builtin_types.unknown_part(named) and not named.name.endswith("]"):
-            named = dataclasses.replace(core, name=named.name, alignment=int(*alignment) or 1)
+            if isinstance(core, types.Scalar) and stored in builtin_types.SCALARS:
+                core = dataclasses.replace(builtin_types.SCALARS[stored], kind="enum")
+            named = dataclasses.replace(core, name=named.name, alignment=int(alignment))
         found[int(index)] = whole, named
     if len(found) != len(batch):
         raise InputError(f"the compiler's debug information lacks one of {', '.join(batch)}.")

@@ -9,7 +9,7 @@ import pytest
 from pycuda._jit.binary.parameters import Layouts
 from pycuda._jit.calls.arguments import Signature
 from pycuda._jit.calls.arrays import Memory
-from pycuda._jit.cxx import parameter_types
+from pycuda._jit.cxx import names
 from pycuda._jit.cxx.builtin_types import from_name
 from pycuda.compiler import SourceModule, compile, list_kernels
 
@@ -60,7 +60,7 @@ def test_arguments_land_at_the_compiled_offsets(backend, seed, settings):
         layout = Layouts(image, 75).read(symbol)
         assert layout == layout_by_the_rules(types), readable
 
-        texts = parameter_types.split(readable)
+        texts = names.parameter_types(readable)
         signature = Signature("k", layout, [
             from_name(text, size) for text, (_, size) in zip(texts, layout, strict=True)])
         packed = signature.pack(signature.check([TYPES[name][1] for name in types]))

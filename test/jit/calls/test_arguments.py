@@ -321,12 +321,13 @@ def test_wrong_count_shows_the_signature():
 
 def test_description_for_deduction():
     args = [Foreign("f2"), Foreign(FLOAT4), None, True, 1, 2**63, 1.0, 1j, np.int16(1), Pair()]
-    assert overloads.for_deduction("k", inspected(args), {FLOAT4: "float4"}) == (
+    passed = overloads.for_deduction("k", inspected(args), {FLOAT4: "float4"})
+    assert tuple(each.argument for each in passed) == (
         Argument("array", "f2"), Argument("array", "V16", "float4"), Argument("address"),
         *(Argument("scalar", code) for code in ("b1", "i8", "u8", "f8", "c16", "i2")),
         Argument("record", "V16"))
-    with pytest.raises(TypeError, match=r"k: argument 2 is a host array.*InOut"):
-        overloads.for_deduction("k", [1, np.ones(3)], {})
+    with pytest.raises(TypeError, match="k: argument 2 is str, which no parameter takes"):
+        overloads.for_deduction("k", [1, "two"], {})
 
 
 @pytest.mark.parametrize(("args", "expected"), [
@@ -353,7 +354,7 @@ def test_choice_without_a_source_prefers_the_arrays_own_type():
 
 def test_byte_swapped_array_selects_no_type():
     described = overloads.for_deduction("k", inspected([Foreign(">c8")]), {})
-    assert described == (Argument("array", "V8"),)
+    assert described[0].argument == Argument("array", "V8")
 
 
 @pytest.mark.parametrize(("name", "argument", "expected"), [

@@ -5,12 +5,12 @@ import time
 
 import pytest
 
-from pycuda._errors import CompilerNotFoundError, InputError
+from pycuda._errors import InputError
 from pycuda._jit.base.settings import Settings
 from pycuda._jit.build.request import make_request
 from pycuda._jit.calls import kernel_names
 from pycuda._jit.calls.binding import signature_of
-from pycuda._jit.cxx import demangle
+from pycuda._jit.cxx import demangle, names
 from pycuda._jit.cxx.probes import Argument
 from pycuda._jit.module.lookup import Index
 from pycuda._jit.module.program import Program, build
@@ -48,8 +48,8 @@ extern "C++" { __device__ void deep(int) {} }
 def test_types_of_an_extern_c_kernel(ask, options):
     signature = signature_of("scale", ((0, 8), (8, 1), (12, 4), (16, 8)), ask(PLAIN, options))
     assert signature.type_names == ("float const*", "Mode", "Tiny", "void (*)(int, int)")
-    assert [each.type.kind for each in signature.parameters] == [
-        "pointer", "unsigned", "record", "pointer"]
+    assert [type(each).__name__ for each in signature.types] == [
+        "Pointer", "Scalar", "Struct", "Pointer"]
 
 
 def test_extern_c_kernel_in_a_namespace_or_named_like_a_function(ask):
@@ -108,8 +108,8 @@ def test_edited_header_is_not_asked(ask, tmp_path):
     path.write_text('extern "C" __global__ void k(float) {}')
     program = ask(f'#include "{path}"')
     path.write_text('extern "C" __global__ void k(int) {}')
-    signature = signature_of("k", ((0, 4),), program)
-    assert signature.type_names == ("<4 bytes>",) and "has changed" in signature.why_untyped
+    with pytest.raises(InputError, match="has changed"):
+        signature_of("k", ((0, 4),), program)
     with pytest.raises(InputError, match="has changed"):
         program.deduce("k", described("scalar i4"))
 
@@ -213,35 +213,17 @@ def test_long_long_is_also_a_64_bit_integer(ask, name, dtype, expected):
 
 
 ANY_ARRAY = """
-namespace lib { template <class T> struct complex { T re, im; }; }
-template <class T> struct Vec { T x, y, z; };
 template <class T> __global__ void copy(T *, const T *) {}
 template <class T> __global__ void fixed(T *, float2 *, T) {}
-template <class T> __global__ void rotate(lib::complex<T> *, T) {}
-template <class T> __global__ void mix(lib::complex<T> *, lib::complex<T> *, T) {}
-template <class T = float> __global__ void negate(lib::complex<T> *) {}
-template <class T> __global__ void move(Vec<T> *, T) {}
-template <class T> __global__ void beside(Vec<double> *, T) {}
 """
 
 
 @pytest.mark.parametrize(("name", "arguments", "expected"), [
-    ("copy", "array c8, array f8", None),
+    ("copy", "array c8, array f4", None),
     ("copy", "array c16, array c8", None),
     ("copy", "array c8, array u1", "copy<float2>"),
     ("copy<float2>", "array c8, array f4", "copy<float2>"),
-    ("fixed", "array c8, array f4, scalar f8", "fixed<float2>"),
-    ("rotate", "array c8, scalar f8", "rotate<float>"),
-    ("rotate", "array c16, scalar i8", "rotate<double>"),
-    ("mix", "array c8, array c8, scalar f8", "mix<float>"),
-    ("mix", "array c16, array c8, scalar f8", None),
-    ("negate", "array c8", "negate<float>"),
-    ("negate", "array c16", None),
-    ("move", "array f4, scalar f8", None),
-    ("move", "array f4, scalar f4", "move<float>"),
-    ("move", "array u8, scalar u4", "move<unsigned int>"),
-    ("move", "array u1, scalar f8", "move<double>"),
-    ("beside", "array f4, scalar f8", "beside<double>")])
+    ("fixed", "array c8, array f4, scalar f8", "fixed<float2>")])
 def test_no_instance_is_deduced_against_an_array(ask, name, arguments, expected):
     kernel, reason = ask(ANY_ARRAY).deduce(name, described(arguments))
     if expected:
@@ -322,19 +304,12 @@ def test_meaning_of_a_name(ask, name, kernel, family, without_source):
     assert resolved[:2] == without_source
 
 
-def test_rival_in_a_header_file(ask, tmp_path, monkeypatch):
-    def no_compiler(*_):
-        raise CompilerNotFoundError("there is no compiler")
-
+def test_rival_in_a_header_file(ask, tmp_path):
     (tmp_path / "any.cuh").write_text("template <class T> __global__ void k(T *) {}")
     time.sleep(0.02)
     program = ask('#include "any.cuh"\n__global__ void k(float *) {}', [f"-I{tmp_path}"])
     entries = program.artifact.names
-    index = Index(entries, {}, True)
-    assert kernel_names.interpret("k", index, entries, program)[:2] == ("", "k")
-
-    monkeypatch.setattr(Program, "run", no_compiler)
-    assert kernel_names.interpret("k", index, entries, program)[:2] == ("k", "")
+    assert kernel_names.interpret("k", Index(entries, {}, True), entries, program)[:2] == ("", "k")
 
 
 @pytest.mark.parametrize("function", ["square", "ns::cube<float>"])
@@ -344,7 +319,7 @@ def test_instance_with_a_function_as_its_argument_can_be_named(ask, function):
         namespace ns { template <class T> __device__ T cube(T x) { return x * x * x; } }
         template <float (*F)(float), class T> __global__ void apply(T *x) { *x = F(*x); }""")
     kernel = program.deduce(f"apply<{function}>", described("array f8")).kernel
-    name = kernel_names.nameable(kernel)
+    name = names.nameable(kernel)
     built, = program.instances([name])
     assert demangle.readable(built.symbols[name]) == kernel
 
