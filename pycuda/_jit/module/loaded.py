@@ -95,6 +95,8 @@ class LoadedModule:
                 errors[name] = self._error(f"a name has at most {names.MAX_LENGTH} characters.")
             elif kind == "variable" and (added := self._images.added_variable(name)):
                 self._found[name, kind] = Location(added.module, added.symbol, b"")
+            elif kind == "kernel" and name in self._instances:
+                self._found[name, kind] = self._instances[name]
             elif (name, kind) not in self._found:
                 matches[name] = self.index.find(name, kind)
 
