@@ -38,7 +38,8 @@ class Mode(NamedTuple):
     keep: bool = False  # the compiler's folder
     shortcuts: bool = True
     threads: int = 1
-    # The rest is for NVRTC, whose remedies change it.
+    from_file: bool = True  # whether nvcc may read the source from its file
+    # The rest is for NVRTC.
     prelude: Literal["bare", "c", "std", "cxx"] = "c"  # which header comes before the source
     overlay: frozenset[str] = frozenset()  # the headers to mend if they need it
     precompiled: bool = True  # whether a precompiled header may be used

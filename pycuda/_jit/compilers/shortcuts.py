@@ -70,9 +70,9 @@ def for_nvcc(text: str, definitions: Sequence[str]) -> list[str]:
     return options
 
 
-def for_nvrtc(job: Job, text: str, options: Sequence[str], version: Version) -> list[str]:
-    """Return NVRTC's shortcuts for the job's *text*, which is compiled with these *options*."""
-    texts = [lexer.without_comments(text), job.epilogue, *options, *job.expressions,
+def for_nvrtc(job: Job, options: Sequence[str], version: Version) -> list[str]:
+    """Return NVRTC's shortcuts for the *job*, which is compiled with these *options*."""
+    texts = [lexer.without_comments(job.text), job.epilogue, *options, *job.expressions,
              *dict(job.headers).values()]
     if version >= (12, 4) and not _mentions(_BEYOND_MINIMAL, texts):
         return [MINIMAL]

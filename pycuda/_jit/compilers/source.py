@@ -16,6 +16,9 @@ if TYPE_CHECKING:
 #: PyCUDA's own headers.
 INCLUDE_DIR = os.path.normpath(os.path.join(os.path.abspath(__file__), "../../../cuda"))
 
+#: A line end for nvcc, but not for NVRTC.
+LONE_CR = r"\r(?!\n)"
+
 # This matches a directive as lexer.statements spells it.
 _CXX_HEADER = r'# include (< |")(cub ?/|thrust ?/|cuda ?/ ?std ?/|cooperative_groups ?\. ?h)'
 _OPENERS = {"}": "{", ")": "("}
@@ -26,6 +29,10 @@ def encode(text: str) -> bytes:
         return text.encode("utf-8", "surrogateescape")
     except UnicodeEncodeError as error:
         raise InputError(f"the source is not valid Unicode: {error}") from None
+
+
+def with_line_feeds(text: str) -> str:
+    return re.sub(LONE_CR, "\n", text)
 
 
 def body(job: Job, text: str) -> str:
@@ -80,5 +87,5 @@ def own_folder(job: Job) -> list[str]:
 def write_headers(job: Job, folder: str) -> list[str]:
     """Write the headers in memory below *folder*, and return the folders to search for them."""
     for name, text in job.headers:
-        write_file(folder, os.path.join("headers", name), encode(text))
+        write_file(folder, os.path.join("headers", name), encode(with_line_feeds(text)))
     return [os.path.join(folder, "headers")] if job.headers else []

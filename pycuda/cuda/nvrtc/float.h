@@ -1,6 +1,6 @@
 // What device code can use of <float.h>, for NVRTC, which has no host headers.
-#ifndef PYCUDA_FLOAT_H
-#define PYCUDA_FLOAT_H
+#ifndef __PYCUDA_FLOAT_H
+#define __PYCUDA_FLOAT_H
 
 #define FLT_RADIX 2
 #define FLT_ROUNDS 1

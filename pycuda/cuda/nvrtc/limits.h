@@ -1,6 +1,6 @@
 // What device code can use of <limits.h>, for NVRTC, which has no host headers.
-#ifndef PYCUDA_LIMITS_H
-#define PYCUDA_LIMITS_H
+#ifndef __PYCUDA_LIMITS_H
+#define __PYCUDA_LIMITS_H
 
 #define CHAR_BIT 8
 #define SCHAR_MIN (-128)

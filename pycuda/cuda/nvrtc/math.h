@@ -1,14 +1,17 @@
 // What device code can use of <math.h>, for NVRTC, which has no host headers.
 #pragma once
+#include "pycuda-math-overloads.h"
+
 // nvcc includes <math.h> before the source, so a definition of the source's own prevails.
+// Without the casts, NVRTC takes these for a syntax error in the initialiser of a member.
 #ifndef INFINITY
-#define INFINITY __INFINITY__
+#define INFINITY ((float) __INFINITY__)
 #endif
 #ifndef NAN
-#define NAN __NAN__
+#define NAN ((float) __NAN__)
 #endif
 #ifndef HUGE_VALF
-#define HUGE_VALF __INFINITY__
+#define HUGE_VALF ((float) __INFINITY__)
 #endif
 #ifndef HUGE_VAL
 #define HUGE_VAL ((double) __INFINITY__)
@@ -114,61 +117,3 @@
 
 typedef float float_t;
 typedef double double_t;
-
-// NVRTC has the functions for float and double. As in <cmath>, other arguments become double.
-extern "C++" {
-// Has the member type, which is R, only if T is a number.
-template <class T, class R = double> struct pycuda_if_number { };
-#define PYCUDA_NUMBER(T) template <class R> struct pycuda_if_number<T, R> { typedef R type; };
-PYCUDA_NUMBER(bool) PYCUDA_NUMBER(char) PYCUDA_NUMBER(signed char) PYCUDA_NUMBER(unsigned char)
-PYCUDA_NUMBER(short) PYCUDA_NUMBER(unsigned short) PYCUDA_NUMBER(int) PYCUDA_NUMBER(unsigned)
-PYCUDA_NUMBER(long) PYCUDA_NUMBER(unsigned long) PYCUDA_NUMBER(long long)
-PYCUDA_NUMBER(unsigned long long) PYCUDA_NUMBER(float) PYCUDA_NUMBER(double)
-#undef PYCUDA_NUMBER
-
-#define PYCUDA_UNARY_AS(R, F) \
-  template <class T> __device__ typename pycuda_if_number<T, R>::type F(T x) \
-  { return F(double(x)); }
-#define PYCUDA_UNARY(F) PYCUDA_UNARY_AS(double, F)
-PYCUDA_UNARY(acos) PYCUDA_UNARY(acosh) PYCUDA_UNARY(asin) PYCUDA_UNARY(asinh) PYCUDA_UNARY(atan)
-PYCUDA_UNARY(atanh) PYCUDA_UNARY(cbrt) PYCUDA_UNARY(ceil) PYCUDA_UNARY(cos) PYCUDA_UNARY(cosh)
-PYCUDA_UNARY(erf) PYCUDA_UNARY(erfc) PYCUDA_UNARY(exp) PYCUDA_UNARY(exp2) PYCUDA_UNARY(expm1)
-PYCUDA_UNARY(fabs) PYCUDA_UNARY(floor) PYCUDA_UNARY(lgamma) PYCUDA_UNARY(log) PYCUDA_UNARY(log10)
-PYCUDA_UNARY(log1p) PYCUDA_UNARY(log2) PYCUDA_UNARY(logb) PYCUDA_UNARY(nearbyint) PYCUDA_UNARY(rint)
-PYCUDA_UNARY(round) PYCUDA_UNARY(sin) PYCUDA_UNARY(sinh) PYCUDA_UNARY(sqrt) PYCUDA_UNARY(tan)
-PYCUDA_UNARY(tanh) PYCUDA_UNARY(tgamma) PYCUDA_UNARY(trunc)
-PYCUDA_UNARY_AS(int, ilogb) PYCUDA_UNARY_AS(long, lrint) PYCUDA_UNARY_AS(long, lround)
-PYCUDA_UNARY_AS(long long, llrint) PYCUDA_UNARY_AS(long long, llround)
-PYCUDA_UNARY_AS(bool, isfinite) PYCUDA_UNARY_AS(bool, isinf) PYCUDA_UNARY_AS(bool, isnan)
-PYCUDA_UNARY_AS(bool, signbit)
-#undef PYCUDA_UNARY
-#undef PYCUDA_UNARY_AS
-
-#define PYCUDA_BINARY(F) \
-  template <class T, class U> __device__ \
-  typename pycuda_if_number<T, typename pycuda_if_number<U>::type>::type F(T x, U y) \
-  { return F(double(x), double(y)); }
-PYCUDA_BINARY(atan2) PYCUDA_BINARY(copysign) PYCUDA_BINARY(fdim) PYCUDA_BINARY(fmax)
-PYCUDA_BINARY(fmin) PYCUDA_BINARY(fmod) PYCUDA_BINARY(hypot) PYCUDA_BINARY(nextafter)
-PYCUDA_BINARY(pow) PYCUDA_BINARY(remainder)
-#undef PYCUDA_BINARY
-
-// Here only the first argument decides, so a float stays a float.
-template <class T, class R> struct pycuda_if_integer : pycuda_if_number<T, R> { };
-template <class R> struct pycuda_if_integer<float, R> { };
-template <class R> struct pycuda_if_integer<double, R> { };
-#define PYCUDA_WITH(U, F) \
-  template <class T> __device__ typename pycuda_if_integer<T, double>::type F(T x, U y) \
-  { return F(double(x), y); }
-PYCUDA_WITH(int *, frexp) PYCUDA_WITH(int, ldexp) PYCUDA_WITH(int, scalbn)
-PYCUDA_WITH(long, scalbln)
-#undef PYCUDA_WITH
-
-template <class T, class U> __device__
-typename pycuda_if_number<T, typename pycuda_if_number<U>::type>::type remquo(T x, U y, int *q)
-{ return remquo(double(x), double(y), q); }
-
-template <class T, class U, class V> __device__ typename pycuda_if_number<
-    T, typename pycuda_if_number<U, typename pycuda_if_number<V>::type>::type>::type
-fma(T x, U y, V z) { return fma(double(x), double(y), double(z)); }
-}

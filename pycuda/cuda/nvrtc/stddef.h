@@ -5,7 +5,7 @@
 // The built-in NULL is an int, and libcu++'s offsetof is not a constant.
 #undef NULL
 #undef offsetof
-#define offsetof(type, ...) ((size_t) __INTADDR__(&((type *) 0)->__VA_ARGS__))
+#define offsetof(_Tp, ...) ((size_t) __INTADDR__(&((_Tp *) 0)->__VA_ARGS__))
 
 #ifdef __LP64__
 #define NULL 0L

@@ -1,21 +1,21 @@
 // What device code can use of <stdint.h>, for NVRTC, which has no host headers.
-#ifndef PYCUDA_STDINT_H
-#define PYCUDA_STDINT_H
+#ifndef __PYCUDA_STDINT_H
+#define __PYCUDA_STDINT_H
 
 // The 64-bit types are long long, as in libcu++. With nvcc on Linux they are long, and a source
-// that says so itself is compiled with PYCUDA_INT64 defined as long.
-#ifndef PYCUDA_INT64
-#define PYCUDA_INT64 long long
+// that says so itself is compiled with __PYCUDA_INT64 defined as long.
+#ifndef __PYCUDA_INT64
+#define __PYCUDA_INT64 long long
 #endif
 
 typedef signed char int8_t;
 typedef short int16_t;
 typedef int int32_t;
-typedef PYCUDA_INT64 int64_t;
+typedef __PYCUDA_INT64 int64_t;
 typedef unsigned char uint8_t;
 typedef unsigned short uint16_t;
 typedef unsigned int uint32_t;
-typedef unsigned PYCUDA_INT64 uint64_t;
+typedef unsigned __PYCUDA_INT64 uint64_t;
 
 #define INT8_MIN (-128)
 #define INT16_MIN (-32768)
@@ -30,16 +30,16 @@ typedef unsigned PYCUDA_INT64 uint64_t;
 #define UINT32_MAX 4294967295U
 #define UINT64_MAX 18446744073709551615ULL
 
-#define INT8_C(value) value
-#define INT16_C(value) value
-#define INT32_C(value) value
-#define INT64_C(value) value##LL
-#define INTMAX_C(value) value##LL
-#define UINT8_C(value) value
-#define UINT16_C(value) value
-#define UINT32_C(value) value##U
-#define UINT64_C(value) value##ULL
-#define UINTMAX_C(value) value##ULL
+#define INT8_C(__c) __c
+#define INT16_C(__c) __c
+#define INT32_C(__c) __c
+#define INT64_C(__c) __c##LL
+#define INTMAX_C(__c) __c##LL
+#define UINT8_C(__c) __c
+#define UINT16_C(__c) __c
+#define UINT32_C(__c) __c##U
+#define UINT64_C(__c) __c##ULL
+#define UINTMAX_C(__c) __c##ULL
 
 typedef int8_t int_least8_t;
 typedef uint8_t uint_least8_t;

@@ -2,12 +2,12 @@
 #pragma once
 #include "stddef.h"
 
-#ifndef PYCUDA_INT64  // see <stdint.h>
-#define PYCUDA_INT64 long long
+#ifndef __PYCUDA_INT64  // see <stdint.h>
+#define __PYCUDA_INT64 long long
 #endif
 
 // clock and clock_t are built in.
-typedef PYCUDA_INT64 time_t;
+typedef __PYCUDA_INT64 time_t;
 
 #ifdef __LP64__
 #define CLOCKS_PER_SEC 1000000L

@@ -12,7 +12,7 @@ import pytest
 from pycuda import compiler
 from pycuda._jit.build.context import prepare
 from pycuda._jit.build.request import make_request
-from pycuda._jit.compilers.nvrtc import listing
+from pycuda._jit.compilers.nvrtc import listing, overlay
 from pycuda.compiler import CompileError, list_kernels
 
 
@@ -207,6 +207,32 @@ def test_headers_with_a_byte_order_mark(tmp_path, spelling):
     for number in (1, 2):
         (tmp_path / "c.h").write_text(f"#define V {number}", encoding="utf-8-sig")
         assert value(f"#include {spelling.format(tmp_path)}", include_dirs=[tmp_path]) == number
+
+
+CR_TEXT = '// A comment\r#include "b.h"\r#define A 1 + \\\r 1\r'
+
+
+@needs_links
+@pytest.mark.parametrize("place", ["source", "file", "header", "forced", "in memory"])
+def test_lines_that_end_in_carriage_returns(backend, tmp_path, place):
+    (tmp_path / "a.h").write_bytes(CR_TEXT.encode())
+    (tmp_path / "k.cu").write_bytes(f"{CR_TEXT}#define V A*B{STORE_V}".replace("\n", "\r").encode())
+    text = {"source": CR_TEXT, "forced": ""}.get(place, "#include <a.h>\n")
+    source = text + "#ifdef B\n#define V A*B\n#else\n#define V 0\n#endif" + STORE_V
+    for number in (3, 4):
+        (tmp_path / "b.h").write_bytes(b"// Another\r#define B %d\r" % number)
+        ptx = compile(tmp_path / "k.cu" if place == "file" else source, target="ptx",
+                      backend=backend, include_dirs=[tmp_path],
+                      options=["-include", str(tmp_path / "a.h")]*(place == "forced"),
+                      headers={"a.h": CR_TEXT} if place == "in memory" else None)
+        assert b"7700%d" % (1 + number) in ptx
+
+
+def test_carriage_returns_are_refused_where_no_header_can_be_mended(tmp_path, monkeypatch):
+    monkeypatch.setattr(overlay, "can_mend", lambda log: False)  # as on Windows
+    (tmp_path / "a.h").write_bytes(b"// A comment\r#define A 1\r")
+    with pytest.raises(CompileError, match=r"a\.h: .* carriage return"):
+        compile("#include <a.h>", include_dirs=[tmp_path])
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs any character in a path")

@@ -76,11 +76,10 @@ def test_without_an_interpreter(compiler, monkeypatch, executable):
     ("#include <tuple>", '#include "small.h"\n#include <cmath>', False),
     ("#include <math.h>", "#include <tuple>", False)])
 def test_only_a_second_large_source_gets_a_child(monkeypatch, tmp_path, running, text, in_child):
-    job = job_of("", f"-I{tmp_path}")
     (tmp_path / "small.h").write_text('#include "small.h"\n#include <stdint.h>')
     (tmp_path / "large.h").write_text("#include <cuda/std/atomic>")
-    monkeypatch.setattr(child, "_running", {0: child._is_large(job, running)} if running else {})
-    with child.placed(job, text) as placed:
+    monkeypatch.setattr(child, "_running", {0: child._is_large(job_of(running))} if running else {})
+    with child.placed(job_of(text, f"-I{tmp_path}")) as placed:
         assert placed == in_child
 
 

@@ -2,6 +2,7 @@
 from __future__ import annotations
 
 import re
+import string
 import sys
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from pycuda.compiler import compile, list_kernels
 
 STAND_INS = Path(compiler._find_pycuda_include_path()) / "nvrtc"
 C_HEADERS = sorted(path.relative_to(STAND_INS).as_posix() for path in STAND_INS.glob("**/*.h")
-                   if not path.name.startswith("pycuda"))
+                   if not path.name.startswith("pycuda") and "overrides" not in path.parts)
 C_FORMS = [f"c{name[:-2]}" for name in C_HEADERS if (STAND_INS / f"c{name[:-2]}").exists()]
 CXX_HEADERS = sorted(path.name for path in STAND_INS.iterdir()
                      if path.is_file() and not path.suffix and path.name not in C_FORMS)
@@ -58,7 +59,7 @@ def assert_same_as_nvcc(preamble, facts):
 
 
 def facts_about_names(headers):
-    checked_apart = r"PYCUDA|PRI|NULL|LDBL_(?:MAX|MIN|TRUE_MIN)\b"
+    checked_apart = r"PRI|NULL|LDBL_(?:MAX|MIN|TRUE_MIN)\b"
     macros = supplied(rf"^#define ((?!{checked_apart})[A-Z]\w+) ", headers)
     types = {name for names in supplied(r"^typedef [\w ]*? ((?:\w+, )*\w+);", headers)
              for name in names.split(", ")} - {"max_align_t"}
@@ -97,6 +98,7 @@ def test_source_that_repeats_a_type_of_the_c_library_keeps_the_other_names(nvcc,
 @needs_glibc
 def test_macros_that_describe_the_platform(nvcc):
     macros = supplied(r"^#define (__\w+) ", ["pycuda-prelude-c.h", "sys/types.h"])
+    macros = [name for name in macros if "PYCUDA" not in name]
     assert "__BYTE_ORDER__" in macros
     assert_same_as_nvcc("", [f"VALUE({name})" for name in macros])
 
@@ -111,17 +113,85 @@ def test_name_that_would_silently_mean_something_else(backend, source, options):
     assert compile(source, options=["-std=c++17", *options], arch="compute_90")
 
 
-def test_math_functions_return_the_types_that_nvcc_gives(nvcc):
-    calls = [f"{name}(({a}) 1)" for name in supplied(r"PYCUDA_UNARY(?:\(|_AS\([a-z ]+, )([a-z]\w+)")
+def math_calls():
+    """Return calls of each overloaded function."""
+    def names(pattern):
+        return supplied(pattern, ["pycuda-math-overloads.h"])
+
+    calls = [f"{name}(({a}) 1)" for name in names(r"UNARY(?:\(|_AS\([a-z ]+, )([a-z]\w+)")
              for a in NUMBERS]
-    calls += [f"{name}(({a}) 1, ({b}) 1)" for name in supplied(r"PYCUDA_BINARY\(([a-z]\w+)")
-              for a in NUMBERS[3:] for b in NUMBERS[3:] if (name, a, b) != ("pow", "float", "int")]
+    calls += [f"{name}(({a}) 1, ({b}) 1)" for name in names(r"BINARY\(([a-z]\w+)")
+              for a in NUMBERS[2:] for b in NUMBERS[2:]]
     calls += [call.format(f"({a}) 1") for a in NUMBERS for call in [
         "ldexp({}, 1)", "ldexp({}, 1L)", "frexp({}, (int *) 0)", "scalbn({}, 1)", "scalbln({}, 1L)",
         "remquo({}, 1.f, (int *) 0)", "fma({}, 1.f, 1.f)"]]
-    calls += [f"abs(({a}) 1)" for a in ("short", "int", "long", "long long", "float", "double")]
-    # The unary plus is for isnan and the like, which are built in, and return an int.
-    assert_same_as_nvcc("#include <cmath>\n", [f"TYPE(decltype(+std::{call}))" for call in calls])
+    return calls + [f"abs(({a}) 1)" for a in ("short", "int", "long", "float", "double")]
+
+
+@pytest.mark.parametrize(("preamble", "prefix"), [
+    ("#include <cmath>\n", "std::"), ("", "+"), ("#include <cmath>\nusing namespace std;\n", "+")])
+def test_math_functions_return_the_types_that_nvcc_gives(nvcc, preamble, prefix):
+    # The unary plus is for ::isnan and the like, which are built in, and return an int.
+    calls = math_calls()
+    assert len(calls) > 700
+    assert_same_as_nvcc(preamble, [f"TYPE(decltype({prefix}{call}))" for call in calls])
+
+
+@pytest.mark.parametrize(("preamble", "call"), [
+    ("", "pow(x, n)"), ("", "pow(*out, n)"), ("#include <cmath>", "std::pow(x, 3)"),
+    ("#include <cuda/std/cmath>", "pow(x, n)"),
+    ("template <class T> __device__ auto f(T x) -> decltype(pow(x, 2)) { return pow(x, 2); }",
+     "f(x)"),
+    ("#ifdef __CUDACC_RTC__\ntypedef short uint;\n#endif", "pow(x, n)")])
+def test_power_with_an_integer_exponent_is_that_of_two_doubles(nvrtc, preamble, call):
+    def code(call):
+        source = f"""{preamble}
+            extern "C" __global__ void k(double *out, float x, int n) {{ *out = {call}; }}"""
+        ptx = compile(source, arch="compute_90", backend="nvrtc", no_extern_c=True)
+        return re.sub(rb"//.*|.*_INTERNAL_.*|BB\d+", b"", ptx[ptx.index(b".entry"):])
+
+    in_double = re.sub(r"\((\*?\w+), (\w)\)", r"(double(\1), double(\2))", call)
+    assert code(call) == code(in_double.replace("f(x)", "pow(double(x), 2.0)"))
+
+
+def test_power_on_the_gpu(gpu, backend):
+    import numpy as np
+
+    out = np.zeros(1)
+    module = compiler.SourceModule(
+        "__global__ void k(double *y, float x, int n) { *y = pow(x, n); }")
+    module.get_function("k")(gpu.Out(out), np.float32(1e19), np.int32(3), block=(1, 1, 1))
+    assert out[0] == pytest.approx(1e57, rel=1e-6)
+
+
+def test_own_function_named_pow_keeps_its_symbol():
+    assert b"_Z3pow1Si" in compile(
+        "struct S { float x; }; __device__ float pow(S s, int) { return pow(s.x, s.x); }",
+        arch="compute_90", relocatable=True, backend="nvrtc")
+
+
+@needs_glibc
+def test_stand_ins_use_no_name_that_belongs_to_the_user(run_nvcc):
+    """Each of their names is reserved, or is in the host's headers too."""
+    def words(text):
+        code = re.sub(r'//.*|#\s*(include|pragma).*|"[\w+]*"|##\w+|\\x\w+', "", text)
+        return set(re.findall(r"\b[A-Za-z]\w*", code))
+
+    ours = words("".join(path.read_text() for path in STAND_INS.rglob("*") if path.is_file()))
+    hosts = words(run_nvcc(includes(C_HEADERS + C_FORMS + CXX_HEADERS), "k.ii", "-E", "-std=c++20",
+                           "-Xcompiler", "-dD").read_text())
+    assert len(ours) > 800
+    assert ours - hosts <= {
+        "complex", "cuda", "defined", "elif", "endif", "ifdef", "ifndef", "NDEBUG"}
+
+
+@pytest.mark.parametrize("headers", [C_HEADERS + C_FORMS, CXX_HEADERS], ids=["C", "C++"])
+def test_short_macros_do_not_break_a_stand_in(headers):
+    """The host's headers have some of these names too, but nvcc includes them first."""
+    names = [*string.ascii_letters, *["type", "value", "smallest"]*(headers != CXX_HEADERS)]
+    source = "".join(f"#define {name} 4\n" for name in names) + includes(headers)
+    options = [f"-D{name}=4" for name in "FRUV"]  # CUDA's own headers use T
+    assert compile(source, options=options, arch="sm_90", backend="nvrtc")
 
 
 def test_formats_fit_their_types():
@@ -171,6 +241,57 @@ def test_infinity_and_nan_are_constants(backend):
     ptx = compile("#include <math.h>\n__constant__ float table[] = {-INFINITY, NAN, HUGE_VALF};",
                   arch="compute_90")
     assert b"{0, 0, 128, 255, 0, 0, 192, 127, 0, 0, 128, 127}" in ptx
+
+
+@pytest.mark.parametrize("preamble", [
+    "", "#include <math.h>", "#include <cuda/std/cmath>", "#include <limits>\n#include <cmath>"])
+def test_infinity_and_nan_initialise_members(backend, preamble):
+    assert compile(preamble + """
+        template <class T> struct S {
+            static constexpr T a = INFINITY, b = NAN, c = HUGE_VAL, d = HUGE_VALF, e = -INFINITY;
+            T f = INFINITY, g = NAN;
+        };
+        struct Plain { static constexpr float a = INFINITY, b = NAN, c = HUGE_VALF; };
+        static_assert(S<double>::a > 1e308 && S<double>::c == S<double>::d && S<float>::e < -3e38f);
+        static_assert(Plain::a == Plain::c && Plain::b != Plain::b && S<float>().f == Plain::a);
+        """, options=["-std=c++17"], arch="sm_90", no_extern_c=True)
+
+
+THRUST_COMPLEX = """
+    #include <thrust/complex.h>
+    __global__ void k(thrust::complex<float> *z)
+    {
+        z[0] = thrust::exp(z[0])*conj(z[0]) + abs(z[0]);
+        z[1] = thrust::pow(z[1], 2)/thrust::sqrt(thrust::complex<double>(z[1]));
+    }"""
+
+
+def test_thrust_complex(backend):
+    assert len(list_kernels(compile(THRUST_COMPLEX, arch="sm_90"))) == 1
+
+
+def test_thrust_complex_on_the_gpu(gpu, backend):
+    import numpy as np
+
+    z = np.array([1 + 2j, 3 - 1j], np.complex64)
+    expected = [np.exp(z[0])*z[0].conj() + abs(z[0]), z[1]**1.5]
+    compiler.SourceModule(THRUST_COMPLEX).get_function("k")(gpu.InOut(z), block=(1, 1, 1))
+    np.testing.assert_allclose(z, expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize(("statement", "expected"), [
+    ("cudaGridDependencySynchronize()", "griddepcontrol.wait"),
+    ("::cudaTriggerProgrammaticLaunchCompletion()", "griddepcontrol.launch_dependents"),
+    ("cudaGraphSetConditional(*x, 1)", "cudaGraphSetConditional"),
+    ("cudaGraphKernelNodeSetEnabled((cudaGraphDeviceNode_t) x, true)", "NodeSetEnabled"),
+    ("cudaGraphLaunch(cudaGetCurrentGraphExec(), cudaStreamGraphTailLaunch)", "cudaGraphLaunch")])
+def test_device_runtime_that_needs_no_link(backend, statement, expected):
+    image = compile(f"""__global__ void k(long *x) {{ {statement}; }}
+        #ifdef __CUDACC_EWP__
+        #error
+        #endif""", arch="sm_90", target="ptx")
+    assert expected.encode() in image
+    assert list(list_kernels(compile(image, arch="sm_90"))) == ["k"]
 
 
 CXX_PROGRAM = includes(CXX_HEADERS) + """

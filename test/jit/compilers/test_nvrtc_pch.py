@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import sys
+import tempfile
 import time
 
 import pytest
@@ -31,6 +32,8 @@ def instance(nvrtc, monkeypatch):
     compiler = prepare(make_request("", backend="nvrtc")).compiler
     if compiler.toolkit.version < (12, 8):
         pytest.skip("needs NVRTC 12.8")
+    if not pch._is_fit_folder(tempfile.gettempdir()):
+        pytest.skip("needs a temporary folder on a disk")
     monkeypatch.setattr(pch, "_headers", {})
     monkeypatch.setattr(pch, "_pays_off", {})
     commands, run = [], libnvrtc.compile
@@ -114,8 +117,8 @@ def test_never_stale(instance, tmp_path):
         assert compiled.dependencies.changed()
 
 
-@pytest.mark.parametrize("size", ["4k", "1m", "12m"])
-def test_small_temporary_folder(nvrtc, tmp_path, size):
+@pytest.mark.parametrize("size", ["4k", "1m", "3g"])
+def test_temporary_folder_in_memory_that_is_full_during_a_compile(nvrtc, tmp_path, size):
     def python(program):
         mount = f'mount -t tmpfs -o size={size} none "$TMPDIR" && exec "$@"'
         command = ["unshare", "-m", "sh", "-c", mount, "-", sys.executable, "-c", program]
@@ -124,7 +127,21 @@ def test_small_temporary_folder(nvrtc, tmp_path, size):
     if not shutil.which("unshare") or python(""):
         pytest.skip("cannot mount a tmpfs")
     assert python("""if True:
+        import os
+        from pycuda._jit.toolkit import libnvrtc
         from pycuda.compiler import compile
+
+        def resize(size):
+            assert not os.system(f'mount -o remount,size={size} "$TMPDIR"')
+
+        def with_no_room(*arguments, run=libnvrtc.compile):
+            status = os.statvfs(os.environ["TMPDIR"])
+            resize(min(status.f_blocks*status.f_frsize, 1 << 20))
+            result = run(*arguments)
+            resize(status.f_blocks*status.f_frsize)
+            return result
+
+        libnvrtc.compile = with_no_room
         for n in range(3):
             compile("#include <pycuda-complex.hpp>\\ntemplate <int> __global__ void k() {}",
                     name_expressions=[f"k<{n}>"], arch="sm_90", backend="nvrtc")""") == 0

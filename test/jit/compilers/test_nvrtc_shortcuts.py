@@ -20,7 +20,7 @@ from pycuda.compiler import compile, list_kernels
     ("char a = '\"', b[] = \"//\"; cudaError_t c;", False)])
 def test_only_comments_do_not_count_against_minimal(text, fits):
     job = Job(text, None, Options(), "sm_90", "ptx")
-    assert (shortcuts.MINIMAL in shortcuts.for_nvrtc(job, text, [], (13, 0))) == fits
+    assert (shortcuts.MINIMAL in shortcuts.for_nvrtc(job, [], (13, 0))) == fits
 
 
 def test_declaration_that_minimal_lacks(nvrtc):

@@ -23,11 +23,13 @@ from pycuda._jit.cxx import names
 
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Callable, Sequence
 
     from pycuda._jit.base.settings import Settings
-    from pycuda._jit.compilers.interface import Job, Mode
+    from pycuda._jit.compilers.interface import Attempt, Job, Mode
     from pycuda._jit.toolkit.describe import Toolkit
+
+_FILE_CHANGED = Failure(": its file changed while nvcc read it", (), "", "")
 
 
 class Nvcc:
@@ -44,8 +46,8 @@ class Nvcc:
     def key(self) -> str:
         return keys.key(self.toolkit.fingerprint, source.INCLUDE_DIR, self._ambient)
 
-    def remedies(self) -> tuple[()]:
-        return ()
+    def remedies(self) -> Sequence[Callable[[Attempt, Failure], Attempt]]:
+        return [_use_copy]
 
     def compile(self, job: Job, mode: Mode) -> Compiled | Failure:
         if self._ambient.has("-split-compile"):
@@ -67,11 +69,10 @@ class Nvcc:
             return self._run_on(job.text, job, mode)
         # Included, a file finds its neighbours and has its own name in messages.
         now, line = time.time_ns(), include_line(job.path)
-        if source_file.still_holds(job.path, job.text, now):
-            result = self._run_on(line, job, mode)
-            if source_file.still_holds(job.path, job.text, now):
-                return result
-        return self._run_on(source_file.standing_in(job.path, job.text), job, mode)
+        if not (mode.from_file and source_file.still_holds(job.path, job.text, now)):
+            return self._run_on(source_file.standing_in(job.path, job.text), job, mode)
+        result = self._run_on(line, job, mode)
+        return result if source_file.still_holds(job.path, job.text, now) else _FILE_CHANGED
 
     def _run_on(self, text: str, job: Job, mode: Mode) -> Compiled | Failure:
         probes, variables = _probes(job)
@@ -97,6 +98,10 @@ class Nvcc:
                     reason += f" (see {folder})"
                 return Failure(reason, command, stdout, stderr)
             return Compiled(data, stdout + stderr, variables, listing.dependencies(arguments))
+
+
+def _use_copy(attempt: Attempt, failure: Failure) -> Attempt:
+    return attempt.with_mode(from_file=False) if failure is _FILE_CHANGED else attempt
 
 
 def _probes(job: Job) -> tuple[str, dict[str, str]]:

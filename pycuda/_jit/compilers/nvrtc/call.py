@@ -48,7 +48,6 @@ class Call(NamedTuple):
     job: Job
     mode: Mode
     start: Start  # from before the source was read
-    text: str
     options: tuple[str, ...]  # NVRTC's, without the include path
     in_child: bool = False
 
@@ -73,18 +72,18 @@ def holds_c_library(folder: str) -> bool:
 
 def prepare(toolkit: Toolkit, environment: Mapping[str, str], job: Job, mode: Mode) -> Call:
     start = stability.begin(user_dirs(job), [STAND_INS, *toolkit.include_dirs])
-    text = job.text
-    if "\0" in text:
+    job = job._replace(text=source.with_line_feeds(job.text))
+    if "\0" in job.text:
         raise InputError("the source holds a NUL character. Is it UTF-16, or compiled code?")
 
     options = [f"-arch={job.arch}", *translate(job.options, job.output)]
     if toolkit.version >= (12, 9):
         options.append("--no-cache")  # the driver's, for which NVRTC would initialise the driver
     if mode.shortcuts:
-        options += shortcuts.for_nvrtc(job, text, options, toolkit.version)
-    if "include <cute/" in text:  # which would otherwise fail once, after seconds
+        options += shortcuts.for_nvrtc(job, options, toolkit.version)
+    if "include <cute/" in job.text:  # which would otherwise fail once, after seconds
         options.append(DEFAULT_DEVICE)
-    return Call(toolkit, environment, job, mode, start, text, tuple(options))
+    return Call(toolkit, environment, job, mode, start, tuple(options))
 
 
 def run(call: Call, more_options: Sequence[str] = ()) -> Compiled | Failure:
@@ -92,7 +91,7 @@ def run(call: Call, more_options: Sequence[str] = ()) -> Compiled | Failure:
     name = job.path or os.path.join(_NOWHERE, "kernel.cu")
     # The smaller preludes read only stand-ins, which change only with the cache's format.
     may_include = call.mode.prelude == "cxx" or job.options.has("-include") or any(
-        map(lexer.may_include, [call.text, *job.options.values("-D")]))
+        map(lexer.may_include, [job.text, *job.options.values("-D")]))
     if may_include or call.mode.keep:
         with scratch(call.mode.keep) as folder:
             result, headers, is_whole = _run_in(folder, call, name, more_options)
@@ -100,6 +99,11 @@ def run(call: Call, more_options: Sequence[str] = ()) -> Compiled | Failure:
         result = _invoke(call, Spelling(), name, [*more_options, f"-I{STAND_INS}"], {})
         headers, is_whole = [], True
 
+    # NVRTC would take such a header for one line, such as a comment, and need not complain.
+    system = tuple(os.path.join(folder, "") for folder in call.system_dirs())
+    for path in headers:
+        if not (path in call.mode.overlay or path.startswith(system)) and overlay.has_lone_cr(path):
+            return Failure("", (), "", f"{path}: {overlay.CR_ERROR}", headers)
     if isinstance(result, Failure):
         return result._replace(headers=headers)
     if not is_whole:
@@ -116,7 +120,7 @@ def _run_in(folder: str, call: Call, name: str, more_options: Sequence[str]
     view, redirects = overlay.create(folder, mode.overlay)
     name = view + name
     if mode.keep and not job.path:
-        name = write_file(folder, "kernel.cu", source.encode(source.body(job, call.text)))
+        name = write_file(folder, "kernel.cu", source.encode(source.body(job, job.text)))
 
     search_dirs = [view + path for path in call.search_dirs()]
     search_dirs[1:1] = source.write_headers(job, folder)
@@ -145,7 +149,7 @@ def _invoke(call: Call, spelling: Spelling, name: str, more_options: Sequence[st
         options.append(f"-split-compile={call.mode.threads}")
 
     path = call.toolkit.path
-    text = spelling.of_includes(source.body(job, call.text))
+    text = spelling.of_includes(source.body(job, job.text))
     name, alias = spelling.of_source(name, text)
     arguments = (source.encode(text), name, [spelling.of_option(option) for option in options],
                  job.output, [names.address_of(expression) for expression in job.expressions],

@@ -41,9 +41,9 @@ forks.in_each_child(_reset_after_fork)
 
 
 @contextlib.contextmanager
-def placed(job: Job, text: str) -> Generator[bool]:
-    """Yield whether the job's *text* is to be compiled in a child. Compile it inside this block."""
-    is_large = _is_large(job, text)
+def placed(job: Job) -> Generator[bool]:
+    """Yield whether the *job* is to be compiled in a child. Compile it inside this block."""
+    is_large = _is_large(job)
     try:
         # Two that start at the same moment may both stay here, which costs only time.
         in_child = _forked_during_compile or (is_large and True in _running.copy().values())
@@ -54,9 +54,9 @@ def placed(job: Job, text: str) -> Generator[bool]:
         _running.pop(threading.get_ident(), None)
 
 
-def _is_large(job: Job, text: str) -> bool:
+def _is_large(job: Job) -> bool:
     """Guess whether the source includes a large library, also through headers of the user's."""
-    waiting = _included_by(text).union(
+    waiting = _included_by(job.text).union(
         job.options.values("-include"), *(_included_by(header) for _, header in job.headers))
     seen: set[str] = set()
     while waiting:

@@ -70,6 +70,6 @@ class Nvrtc:
             from pycuda._jit.compilers.nvrtc import call, child, pch
 
         prepared = call.prepare(self.toolkit, self._settings.environment, job, mode)
-        with child.placed(job, prepared.text) as in_child:
+        with child.placed(job) as in_child:
             prepared = prepared._replace(in_child=in_child)
             return pch.try_run(prepared) or call.run(prepared)

@@ -9,10 +9,13 @@ from pathlib import PurePath
 from typing import TYPE_CHECKING
 
 from pycuda._jit.base.files import read_file, write_file
+from pycuda._jit.compilers.source import LONE_CR
 
 
 if TYPE_CHECKING:
     from collections.abc import Collection
+
+CR_ERROR = "NVRTC cannot read lines that end in a carriage return alone. Save this file with LF."
 
 # For NVRTC, CuTe up to 4.2 declares std::tuple_size and tuple_element with a parameter pack, as
 # libcu++ did. Newer versions of libcu++ declare them as the standard does, and the two conflict.
@@ -22,7 +25,12 @@ _TUPLE_PACK = rb"class\.\.\.( _Tp>\s*struct tuple_(?:size|element);)"
 
 def can_mend(log: str) -> bool:
     """Whether the view may help a compile that failed with *log*."""
-    return sys.platform != "win32" and any(cause in log for cause in ("\ufeff", _TUPLE_ERROR))
+    causes = ("\ufeff", CR_ERROR, _TUPLE_ERROR)
+    return sys.platform != "win32" and any(cause in log for cause in causes)
+
+
+def has_lone_cr(path: str) -> bool:
+    return bool(re.search(LONE_CR.encode(), read_file("", path)))
 
 
 def create(folder: str, headers: Collection[str]) -> tuple[str, dict[str, str]]:
@@ -35,7 +43,8 @@ def create(folder: str, headers: Collection[str]) -> tuple[str, dict[str, str]]:
     parents: set[str] = set()
     for path in set(map(os.path.realpath, headers)):
         content = read_file("", path)
-        mended = re.sub(_TUPLE_PACK, rb"class\1", content.removeprefix(codecs.BOM_UTF8))
+        mended = re.sub(LONE_CR.encode(), b"\n", content.removeprefix(codecs.BOM_UTF8))
+        mended = re.sub(_TUPLE_PACK, rb"class\1", mended)
         if mended != content:
             write_file(root, path[1:], mended)
             parents.update(map(str, PurePath(path).parents))

@@ -5,16 +5,19 @@ A precompiled header may change nothing but time, and NVRTC does not see to that
 * It does not notice an edit to a header. So each is kept with a record of its files.
 * It forgets what pragmas did. So only CUDA's own headers may have any but once and unroll.
 * It does not repeat warnings. So there may be none before the first line of code.
-* It maps its memory to a sparse temporary file, and touching that on a full tmpfs ends the
-  process. So there has to be plenty of room.
+* It maps sparse temporary files. Where reading their holes takes room, as on a tmpfs, a full folder
+  would end the process with SIGBUS. So none is used there.
 
 They are valid only in this process, and live in nameless files, which nothing can leave behind.
 """
 from __future__ import annotations
 
+import mmap
 import os
 import re
+import shutil
 import sys
+import tempfile
 import threading
 import weakref
 from typing import TYPE_CHECKING
@@ -37,7 +40,7 @@ _UNUSABLE = Failure("", (), "", UNUSABLE)
 
 _KEPT = 4  # one for CUB takes 145 MB
 _FEW_EXPRESSIONS = 8  # whose code takes less time than the headers
-_ROOM = 2 << 30  # several times what a compile with the largest possible header takes
+_ROOM = 2 << 30  # so that the headers leave most of the free space to others
 
 _PREAMBLE = (r"(?s)(?:\s|//[^\n]*|/\*.*?\*/"
              r"|#[ \t]*(?:include|define|undef|pragma|if|el|endif)(?:\\\r?\n|/\*.*?\*/|[^\n])*)*")
@@ -65,7 +68,7 @@ _pays_off: dict[str, bool] = {}  # whether the next such source should create on
 
 def try_run(call: Call) -> Compiled | Failure | None:
     """Run *call* with a precompiled header, or return None if it has to run without."""
-    preamble = _preamble(call.text)
+    preamble = _preamble(call.job.text)
     if not (preamble and _is_suitable(call) and _in_use.acquire(blocking=False)):
         return None
     try:
@@ -99,13 +102,24 @@ def _is_suitable(call: Call) -> bool:
     if job.symbols_only and len(job.expressions) > _FEW_EXPRESSIONS:
         return False
     if any(re.search(_PRAGMA_WITH_STATE, lexer.spliced(text))
-           for text in [call.text, *call.options]):
+           for text in [job.text, *call.options]):
         return False
+    folders = {c_temporary_folder(), tempfile.gettempdir()}
+    return os.path.isdir("/proc/self/fd") and all(map(_is_fit_folder, folders))
+
+
+def _is_fit_folder(folder: str) -> bool:
+    """Whether *folder* has room, and reading a hole of a mapped file there takes none."""
     try:
-        status = os.statvfs(c_temporary_folder())
+        with tempfile.TemporaryFile(dir=folder) as file, tempfile.TemporaryFile() as copy:
+            file.truncate(mmap.PAGESIZE)
+            before = os.fstat(file.fileno()).st_blocks
+            with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY) as hole:
+                os.write(copy.fileno(), hole)  # the kernel reads it, so a fault is an OSError
+            takes_room = os.fstat(file.fileno()).st_blocks > before
+        return not takes_room and shutil.disk_usage(folder).free >= _ROOM
     except OSError:
         return False
-    return status.f_bavail*status.f_frsize >= _ROOM and os.path.isdir("/proc/self/fd")
 
 
 def _run_locked(call: Call, preamble: str) -> Compiled | Failure | None:
@@ -117,7 +131,7 @@ def _run_locked(call: Call, preamble: str) -> Compiled | Failure | None:
         _headers[key] = header
         return _use(call, header)
     # Creating a header slows a compile down. So that waits until there will be, or is, a second.
-    if _pays_off.get(key, "template" in call.text):
+    if _pays_off.get(key, "template" in call.job.text):
         return _create(call, key)
     _pays_off.setdefault(key, True)
     return None

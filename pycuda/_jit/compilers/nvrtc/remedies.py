@@ -62,7 +62,23 @@ def _respell_int64(attempt: Attempt, failure: Failure) -> Attempt:
         and STAND_INS in file + message for file, _, message in source_errors(failure.log))
     if not is_repeated or sys.platform == "win32":  # where long has 32 bits
         return attempt
-    return _with_flag(attempt, "-D", "PYCUDA_INT64=long")
+    return _with_flag(attempt, "-D", "__PYCUDA_INT64=long")
+
+
+def _replace_pow(attempt: Attempt, failure: Failure) -> Attempt:
+    """The prelude makes ``pow(x, 3)`` ambiguous. In a return type, that fails a template."""
+    if 'overloaded function "pow"' in failure.log.replace("std::", "") or (
+            "no instance of" in failure.log and "pow" in attempt.job.text):
+        return _with_flag(attempt, "-D", "__PYCUDA_OWN_POW")
+    return attempt
+
+
+def _declare_device_runtime(attempt: Attempt, failure: Failure) -> Attempt:
+    """Some of it needs no link, such as ``cudaGridDependencySynchronize``."""
+    is_missing = re.search(r'"cuda[A-Z]\w+" is undefined|has no "cuda[A-Z]', failure.log)
+    if not is_missing or attempt.job.options.relocatable:
+        return attempt
+    return _with_flag(attempt, "-D", "__CUDACC_EWP__,__PYCUDA_DEVICE_RUNTIME")
 
 
 def _change_prelude(attempt: Attempt, failure: Failure) -> Attempt:
@@ -70,6 +86,8 @@ def _change_prelude(attempt: Attempt, failure: Failure) -> Attempt:
     prelude = attempt.mode.prelude
     if 'namespace "std" has no member' in failure.log:
         return attempt.with_mode(prelude="std" if prelude in ("bare", "c") else "cxx")
+    if re.search(r"cuda[/\\](std[/\\]|__).*: error: expected", failure.log):
+        return attempt.with_mode(prelude="cxx")  # which gets ahead of a macro that broke libcu++
     # Each error, with the line of source below it.
     for error in re.findall(r"\): error.*(?:\n .*)*", failure.log):
         quoted_or_macro = re.findall(r'(?<=")\w+(?=")|\b[A-Z]\w+', error)
@@ -98,4 +116,4 @@ def _with_flag(attempt: Attempt, name: str, value: str | None) -> Attempt:
 
 
 REMEDIES = (_drop_helpers, _mend_headers, _raise_standard, _accept_unannotated, _respell_int64,
-            _change_prelude)
+            _replace_pow, _declare_device_runtime, _change_prelude)

@@ -1,0 +1,1 @@
+// Host code. See <thrust/complex.h>.
