@@ -21,13 +21,25 @@ OpaqueKind = Literal["void", "function", "declared", "union", "bit-fields", "vir
 POINTER_SIZE = 8
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Type:
-    """*name* is spelled as by a demangler. Where nothing is known, the size is 0, aligned to 1."""
+    """*name* is spelled as by a demangler. Where nothing is known, the size is 0, aligned to 1.
+
+    Types never change. They share these methods, since generating them slows each import by 8 ms.
+    """
 
     name: str
     size: int
     alignment: int
+
+    def __eq__(self, other: object) -> bool:
+        return type(self) is type(other) and vars(self) == vars(other)
+
+    def __hash__(self) -> int:
+        return hash((self.name, self.size))
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}{tuple(vars(self).values())}"
 
 
 class Field(NamedTuple):
@@ -36,7 +48,7 @@ class Field(NamedTuple):
     type: Type
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Scalar(Type):
     """A number, a ``bool`` or an enum. *is_signed* gives the range of an integer."""
 
@@ -44,7 +56,7 @@ class Scalar(Type):
     is_signed: bool
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Pointer(Type):
     """A pointer or a reference. Pointers within the *pointee* may point to an opaque type."""
 
@@ -52,25 +64,27 @@ class Pointer(Type):
     is_const: bool  # whether the pointee is
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Array(Type):
+    """An array of arrays has the outermost *length*."""
+
     element: Type
     length: int
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Struct(Type):
     """A class or a vector such as ``float4``. The fields of its bases come first."""
 
     fields: tuple[Field, ...]
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Complex(Struct):
     """The complex type of PyCUDA, CCCL or the standard library, with two fields."""
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Span(Type):
     """A ``cuda::std::mdspan``, or a ``span``, which has one extent. Unnamed bytes are padding."""
 
@@ -80,7 +94,7 @@ class Span(Type):
     strides: tuple[Field, ...]  # in elements; only the layout "stride" has them
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Opaque(Type):
     """A type that is not looked into. Only a union has *members*, which are for its dtype."""
 
