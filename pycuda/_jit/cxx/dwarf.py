@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import io
 import math
+import re
 from typing import TYPE_CHECKING, Any
 
 from elftools.dwarf.dwarf_expr import DWARFExprParser
@@ -155,7 +156,10 @@ def _value(entry: Any, attribute: str) -> Any:
 
 
 def _name(entry: Any) -> str:
-    return bytes(_value(entry, "name") or b"").decode("utf-8", "replace")
+    """The compilers escape accented, Greek and Cyrillic letters, as ``_u03bc``."""
+    name = bytes(_value(entry, "name") or b"").decode("utf-8", "replace")
+    return re.sub(r"_u(00[c-f][0-9a-f]|0[1-4][0-9a-f]{2})",
+                  lambda code: chr(int(code[1], 16)), name)
 
 
 def _target(entry: Any) -> Any:
