@@ -79,15 +79,6 @@ def test_mistakes_are_refused_also_after_a_good_call(gpu, scale):
     assert x.get().tolist() == [0, 1, 2, 3]
 
 
-def test_repeated_call_skips_the_whole_check(gpu, scale, monkeypatch):
-    x = ramp("f4", 6)
-    scale(x, 1.0, 0, **ONE)
-    monkeypatch.delattr(type(scale), "_inspect")
-    for view in [x, x.reshape(2, 3), x.reshape(3, 2), x.reshape(1, 6, 1), x[3:]]:
-        scale(view, 2.0, view.size, grid=1, block=6)
-    assert x.get().tolist() == [0, 16, 32, 96, 128, 160]
-
-
 def test_each_kind_of_parameter_arrives(gpu, backend):
     from pycuda.gpuarray import vec
 

@@ -266,6 +266,7 @@ namespace
       size_t m_alignment;
       py::object m_convert, m_dtype;
       int64_t m_itemsize, m_dlpack_type;
+      int m_rank;
       size_t m_address_offset;
       bool m_is_written;
       std::vector<py::object> m_flags;
@@ -370,7 +371,7 @@ namespace
 
       bool pack_array(const array_view &view, char *packed, array_streams &streams) const
       {
-        if (view.device >= 0 && view.device != m_device)
+        if (view.rank != m_rank || (view.device >= 0 && view.device != m_device))
           return false;
         if ((!view.address || view.address % m_alignment) && !view.empty())
           return false;
@@ -407,6 +408,7 @@ namespace
         m_convert(from.attr("convert")), m_dtype(from.attr("dtype")),
         m_itemsize(py::extract<int64_t>(py::getattr(m_dtype, "itemsize", py::object(0)))),
         m_dlpack_type(py::extract<int64_t>(from.attr("dlpack_type"))),
+        m_rank(py::extract<int>(from.attr("rank"))),
         m_address_offset(py::extract<size_t>(from.attr("address_offset"))),
         m_is_written(py::extract<bool>(from.attr("is_written"))),
         m_api(m_kind == reader::exchange ? exchange_api_of(m_type) : NULL),

@@ -40,6 +40,7 @@ class Step(NamedTuple):
     convert: Callable[..., bytes] | None = None
     dtype: np.dtype[Any] | None = None
     dlpack_type: int = 0
+    rank: int = 0  # which may select an overload
     address_offset: int = 0
     is_written: bool = False
     flags: Sequence[Callable[[Any], bool]] = ()  # each has to be false for the array
@@ -79,7 +80,8 @@ def _step(value: Value) -> Step | None:
         step = step._replace(flags=list(libraries.lazy_flags(argument.source)))
     return step._replace(
         address_offset=value.offset + offset, alignment=pointer.pointee.alignment,
-        is_written=not pointer.is_const, dtype=argument.dtype, dlpack_type=argument.dlpack_type)
+        is_written=not pointer.is_const, dtype=argument.dtype, dlpack_type=argument.dlpack_type,
+        rank=len(argument.shape))
 
 
 def _plain(step: Step, value: Value) -> Step:
@@ -94,11 +96,11 @@ def _plain(step: Step, value: Value) -> Step:
     if isinstance(wanted, Scalar) and wanted.kind == "float" and wanted.size >= 4 and is_real:
         return step._replace(kind="real")
 
-    dtype = getattr(argument, "dtype", None)
+    form = isinstance(argument, np.void | np.ndarray) and (argument.dtype, argument.shape)
 
     def convert(later: Any) -> bytes:
-        if dtype is not None and later.dtype != dtype:
-            raise TypeError("another dtype may select another kernel")
+        if form and (later.dtype, later.shape) != form:
+            raise TypeError("it may select another kernel")
         return conversions.convert(later, wanted)
 
     return step._replace(convert=convert)
