@@ -119,7 +119,7 @@ UNUSUAL = """
 struct Base { int id; };
 struct Node : Base {
     float id; Node *next; union { int whole; short halves[2]; }; struct { char tag; };
-    __half \u03bc; pycuda::complex<double> z; void (*visit)(Node *);
+    __half small; pycuda::complex<double> z; void (*visit)(Node *);
 };
 struct Flags { int a : 3; };
 struct Shape { __device__ virtual int sides() { return 0; } };
@@ -136,7 +136,7 @@ def test_unusual_classes(program):
     dtype = dtype_of(node)
     assert {name: (dtype[name].str, dtype.fields[name][1]) for name in dtype.names} == {
         "Base::id": ("<i4", 0), "id": ("<f4", 4), "next": ("<u8", 8), "whole": ("<i4", 16),
-        "halves": ("|V4", 16), "tag": (dtype["tag"].str, 20), "\u03bc": ("<f2", 22),
+        "halves": ("|V4", 16), "tag": (dtype["tag"].str, 20), "small": ("<f2", 22),
         "z": ("<c16", 24), "visit": ("<u8", 40)}
     for each, words in [(flags, "bit-fields"), (square, "virtual"), (declared, "only declared")]:
         with pytest.raises(TypeError, match=f"{each.name} .*{words}"):
@@ -285,3 +285,9 @@ def test_long_symbol():
     pytest.importorskip("pydemumble")
     symbol = f"_Z1kI1100{'A'*1100}EvPfi"
     assert [each.name for each in TypeLookup(None).parameters(symbol)] == ["float*", "int"]
+
+
+@pytest.mark.parametrize("backend", ["nvcc"], indirect=True)  # NVRTC takes no such names
+def test_field_with_a_greek_name(program):
+    whole, = described(program("struct Normal { float \u03bc, mask_u1024; };"), "Normal")
+    assert dtype_of(whole).names == ("\u03bc", "mask_u1024")
