@@ -24,6 +24,9 @@ def hide_toolkit(event, arguments):
         os._exit(70)
 
 
+import pycuda.autoinit  # ruff: ignore[unused-import]
+
+
 if sys.argv[1:2] == ["alone"]:
     sys.addaudithook(hide_toolkit)
 
