@@ -44,6 +44,18 @@ def test_no_import_cycle():
     assert set(graphlib.TopologicalSorter(graph).static_order()) >= set(MODULES)
 
 
+def test_a_fork_waits_for_each_import_in_a_function():
+    def has_bare_import(node):
+        if isinstance(node, ast.With) and "forks.postponed" in map(ast.unparse, node.items):
+            return False
+        return isinstance(node, ast.Import | ast.ImportFrom) or any(
+            map(has_bare_import, ast.iter_child_nodes(node)))
+
+    found = {node.name for tree in MODULES.values() for node in ast.walk(tree)
+             if isinstance(node, ast.FunctionDef) and has_bare_import(node)}
+    assert found <= {"roots_behind_nvcc"}  # which only setup.py calls
+
+
 def test_packages_are_small():
     assert max(Counter(module[:-1] for module in MODULES).values()) <= 15
 

@@ -247,13 +247,10 @@ def describe(request: Request, paths: Iterable[str]) -> dict[str, Any]:
 
     others = _beside_toolkit(set(everything) - set(programs))
     elsewhere = {path: files.digest(path, exact) for path in sorted([*unseen, *others])}
-    read = set(digests.values())
 
     def view(folder: str) -> View:
-        found = {name: files.digest(os.path.join(folder, name), exact) or ""
-                 for name in sorted(files.present(folder, subfolders, names))}
-        # By content, because gcc does not list the exact copy of a header with #pragma once.
-        return {name: digest if digest in read else "" for name, digest in found.items()}
+        return {name: digests.get(os.path.realpath(os.path.join(folder, name)), "")
+                for name in sorted(files.present(folder, subfolders, names))}
 
     return {"names": names, "subfolders": subfolders, "exact": exact,
             "had_folders": files.has_folders,

@@ -14,17 +14,8 @@ _REMEMBERED = 20_000
 
 class Header(NamedTuple):
     record: stamps.FileState
-    status: os.stat_result  # from after it was read, so an edit meanwhile shows in its times
+    size: int
     scan: scanner.Scan
-    is_link: bool
-
-    @property
-    def path(self) -> str:
-        return self.record[0]
-
-    @property
-    def digest(self) -> str:
-        return self.record[2]
 
 
 _known: dict[tuple[str, bool], Header] = {}
@@ -51,20 +42,17 @@ def current_digest(path: str) -> str | None:
 def header(path: str, is_system: bool) -> Header | None:
     """Describe a header, or return None if *path* leads to no regular file that can be read."""
     try:
-        status = os.lstat(path)
-        is_link = stat.S_ISLNK(status.st_mode)
-        if is_link:
-            status = os.stat(path)
+        status = os.stat(path)
         known = _known.get((path, is_system))
-        if known and known.record[1] == stamps.stamp(status) and known.is_link == is_link:
+        if known and known.record[1] == stamps.stamp(status):
             return known
         if not stat.S_ISREG(status.st_mode):
             return None
-        data, record, status = read(path)
+        data, record, _ = read(path)
     except (OSError, ValueError):
         return None
 
-    found = Header(record, status, scanner.scan_file(data, is_system), is_link)
+    found = Header(record, len(data), scanner.scan_file(data, is_system))
     if len(_known) >= _REMEMBERED:
         _known.clear()
     _known[path, is_system] = found

@@ -21,9 +21,8 @@ if TYPE_CHECKING:
 class Dependencies(NamedTuple):
     """A build's record. Where None takes its place, it is not known which files were read."""
 
+    #: Those that were read, and those that may have been skipped as equal to one of them.
     files: tuple[FileState, ...] = ()
-    #: Files that were not listed, but may have been skipped as equal to one that was.
-    copies: tuple[FileState, ...] = ()
     folders: tuple[Folders, ...] = ()
     #: Why a second build may differ even if nothing changes, such as "it uses __TIME__". The
     #: result must then not be reused.
@@ -34,9 +33,9 @@ class Dependencies(NamedTuple):
 
     @classmethod
     def from_json(cls, data: Any) -> Dependencies:
-        files, copies, folders, uncacheable = data
+        files, folders, uncacheable = data
         folders = [Folders(names, tuple(map(tuple, records))) for names, records in folders]
-        return cls(tuple(map(tuple, files)), tuple(map(tuple, copies)), tuple(folders), uncacheable)
+        return cls(tuple(map(tuple, files)), tuple(folders), uncacheable)
 
     def paths(self) -> list[str]:
         """Return the files that were read, spelled as the compiler listed them."""
@@ -52,7 +51,7 @@ class Dependencies(NamedTuple):
 
     def changed_path(self) -> str | None:
         """Return a file or a folder that is no longer as it was."""
-        for path, _, digest in stamps.with_other_stamps(self.files + self.copies):
+        for path, _, digest in stamps.with_other_stamps(self.files):
             if contents.current_digest(path) != digest:
                 return path
         for group in self.folders:
@@ -68,7 +67,6 @@ def merge(parts: Iterable[Dependencies | None]) -> Dependencies | None:
     if len(known) < len(parts):
         return None
     return Dependencies(tuple(dict.fromkeys(file for part in known for file in part.files)),
-                        tuple(dict.fromkeys(copy for part in known for copy in part.copies)),
                         tuple(dict.fromkeys(group for part in known for group in part.folders)),
                         next((part.uncacheable for part in known if part.uncacheable), None))
 

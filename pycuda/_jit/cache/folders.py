@@ -124,13 +124,13 @@ def _add(tree: Tree, names: set[str], folder: str, file_names: Iterable[str]) ->
         names.add(name)
 
 
-def record(search: Search) -> tuple[Folders, dict[str, bool]]:
+def record(search: Search) -> tuple[Folders, set[str]]:
     """Record the folders of a *search*. Raise :exc:`OSError` if one cannot be listed.
 
-    Also return the files that the search can find, and whether each is a symlink.
+    Also return the files that the search can find.
     """
     records, entries = {}, {}
-    files = {}
+    files = set()
     to_visit = [(root, search.tree) for root in search.roots]
     while to_visit:
         folder, node = to_visit.pop()
@@ -142,7 +142,7 @@ def record(search: Search) -> tuple[Folders, dict[str, bool]]:
             if below and entry.is_dir():
                 to_visit.append((prefix + entry.name, below))
             elif below and entry.is_file() and _END in below:
-                files[prefix + entry.name] = entry.is_symlink()
+                files.add(prefix + entry.name)
         if ".." in node:
             to_visit.append((prefix + "..", node[".."]))
     return Folders("/".join(sorted(search.names)), tuple(records.values())), files

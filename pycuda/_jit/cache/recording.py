@@ -11,7 +11,7 @@ from pycuda._jit.cache.stability import Paths
 
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator, Mapping, Sequence
+    from collections.abc import Iterable, Iterator, Sequence
 
     from pycuda._jit.cache.contents import Header
     from pycuda._jit.cache.stability import Start
@@ -35,9 +35,8 @@ def record(texts: Iterable[bytes], headers: Iterable[str], search_dirs: Sequence
 def changed_since(read: Dependencies, start: Start) -> str | None:
     """Return a path at which a build at the earlier *start* may have *read* something else."""
     paths = Paths(start)
-    for path, _, _ in read.files + read.copies:
-        place = paths.follow(path)
-        if not place.is_steady or paths.has_changed(place):
+    for path in read.paths():
+        if not paths.is_unchanged(path):
             return path
 
     # A header that has come or gone may shadow another, or be tested for.
@@ -86,7 +85,7 @@ class _Recorder:
     def finish(self) -> Dependencies:
         files = tuple(header.record for header in self._headers.values())
         if not files and not self._everything.tested:
-            return Dependencies((), (), (), next(self._reasons_in_text(), None))
+            return Dependencies((), (), next(self._reasons_in_text(), None))
 
         named = self._everything.tested | self._everything.included
         search = folders.search_for(
@@ -96,26 +95,24 @@ class _Recorder:
         try:
             watched, found = folders.record(search)
         except OSError as error:
-            return Dependencies(files, (), (), f"{error.filename} cannot be listed")
+            return Dependencies(files, (), f"{error.filename} cannot be listed")
 
-        read = set(map(folders.with_slashes, self._headers))
-        unread = {path: is_link for path, is_link in found.items() if path not in read}
-        copies = self._copies(unread)
+        unread = found - set(map(folders.with_slashes, self._headers))
+        files += self._copies(unread)
         # This comes after all reading, so that it also covers a change during that.
-        uncacheable = next(self._reasons_not_to_cache(search, unread, copies), None)
-        return Dependencies(files, tuple(copy.record for copy in copies), (watched,), uncacheable)
+        reasons = self._reasons_not_to_cache(search, [path for path, _, _ in files], unread)
+        return Dependencies(files, (watched,), next(reasons, None))
 
-    def _copies(self, unread: Iterable[str]) -> list[Header]:
+    def _copies(self, unread: Iterable[str]) -> tuple[stamps.FileState, ...]:
         """Return the user's files that the compiler may have taken for a header that it read.
 
         It lists only one of several equal files with ``#pragma once``.
         """
-        headers = self._headers.values()
-        sizes = {header.status.st_size for header in headers}
-        digests = {header.digest for header in headers}
-        others = [contents.header(path, is_system=False) for path in unread
+        sizes = {header.size for header in self._headers.values()}
+        digests = {header.record[2] for header in self._headers.values()}
+        others = [contents.header(path, is_system=False) for path in sorted(unread)
                   if not path.startswith(self._system_prefixes) and _size(path) in sizes]
-        return [other for other in others if other and other.digest in digests]
+        return tuple(other.record for other in others if other and other.record[2] in digests)
 
     def _reasons_in_text(self) -> Iterator[str]:
         for macro in sorted(self._everything.clock_macros):
@@ -123,29 +120,24 @@ class _Recorder:
         if scanner.has_computed_test(self._everything, self._users):
             yield "it uses __has_include with a name that comes from a macro"
 
-    def _reasons_not_to_cache(self, search: folders.Search, unread: Mapping[str, bool],
-                              copies: list[Header]) -> Iterator[str]:
+    def _reasons_not_to_cache(self, search: folders.Search, read: list[str], unread: set[str]
+                              ) -> Iterator[str]:
         yield from self._reasons_in_text()
         for path in unread:
             if path.replace("\\", "/") in self._headers:  # as nvcc would list it
                 yield f"{path} may be misspelled in the compiler's list of headers"
-        for path in self._changed_meanwhile(search, unread, copies):
+        for path in self._changed_meanwhile(search, read, unread):
             yield f"{path} may have changed during the build"
 
-    def _changed_meanwhile(self, search: folders.Search, unread: Mapping[str, bool],
-                           copies: list[Header]) -> Iterator[str]:
+    def _changed_meanwhile(self, search: folders.Search, read: list[str], unread: set[str]
+                           ) -> Iterator[str]:
         """Yield the paths for which the compiler may have found something else than we did."""
         paths = Paths(self._start)
-        for header in [*self._headers.values(), *copies]:
-            is_edited = stamps.changed_after(header.path, header.status, self._start.time)
-            if is_edited or not paths.file_is_steady(header.path, header.is_link):
-                yield header.path
-        for path, is_link in unread.items():
-            if not paths.file_is_steady(path, is_link):
+        yield from (path for path in read if not paths.is_unchanged(path))
+        for path in [*unread, *self._search_dirs]:
+            place = paths.follow(path)
+            if not place.is_steady or (path in unread and not place.status):
                 yield path
-        for folder in self._search_dirs:
-            if not paths.follow(folder).is_steady:
-                yield folder
         # A header that was only tested for leaves no trace in the list if it is then removed.
         for name in self._users.tested:
             for path in {os.path.join(root, name[1:-1]) for root in search.roots}:

@@ -67,21 +67,11 @@ class Paths:
         self.identities: dict[str, Identity] = {}  # of all components that were met
         self._start = start
         self._places: dict[str, Place] = {}
-        self._quiet: dict[str, bool] = {}
 
-    def file_is_steady(self, path: str, is_link: bool) -> bool:
-        """Whether *path* has led to the same file all along. It may still have been edited."""
-        if not is_link and self._is_quiet(os.path.dirname(path)):
-            return True
+    def is_unchanged(self, path: str) -> bool:
+        """Whether *path* has led to the same file all along, and that was not edited."""
         place = self.follow(path)
-        return place.is_steady and place.status is not None
-
-    def _is_quiet(self, folder: str) -> bool:
-        """Whether *folder* has led to the same folder all along, with the same entries."""
-        if folder not in self._quiet:
-            place = self.follow(folder)
-            self._quiet[folder] = place.is_steady and not self.has_changed(place)
-        return self._quiet[folder]
+        return place.is_steady and not self.has_changed(place)
 
     def follow(self, path: str, links: int = 0) -> Place:
         """Return where the absolute *path* leads, which was reached through so many *links*."""

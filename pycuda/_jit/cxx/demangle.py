@@ -7,6 +7,7 @@ import re
 import sys
 from typing import TYPE_CHECKING
 
+from pycuda._jit.base import forks
 from pycuda._jit.cxx import lexer
 
 
@@ -20,7 +21,8 @@ _LONGEST_FOR_GNU = 1024
 
 def _with_llvm(symbol: str) -> str:
     try:
-        from pydemumble import demangle
+        with forks.postponed:
+            from pydemumble import demangle
     except ImportError:  # it has wheels only for the usual processors
         return symbol
     return str(demangle(symbol) or symbol)

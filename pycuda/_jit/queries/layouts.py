@@ -12,6 +12,7 @@ import json
 from typing import TYPE_CHECKING, Any
 
 from pycuda._errors import CompileError, InputError
+from pycuda._jit.base import forks
 from pycuda._jit.base.log import source_errors
 from pycuda._jit.build.artifact import Artifact
 from pycuda._jit.build.compile_step import compile_unit, in_halves, unlinked_cubin_for
@@ -101,7 +102,8 @@ def _describe(context: BuildContext, given: Input, batch: Sequence[str]) -> Arti
 
 def _cores(context: BuildContext, given: Input, batch: Sequence[str]) -> list[tuple[str, Type]]:
     """Return the demangled name and the core of each type."""
-    from pycuda._jit.cxx import dwarf  # pyelftools takes 40 ms to import
+    with forks.postponed:
+        from pycuda._jit.cxx import dwarf  # pyelftools takes 40 ms to import
 
     # The source has to see the macros that it saw for the module. Only the probe gets assembled.
     job, request = unlinked_cubin_for(context, given), context.request
