@@ -27,6 +27,9 @@ def refused(name, *args, words=""):
         chosen(name, *args)
 """
 
+#: For tests with many compiles, which nvcc takes several times as long for.
+with_nvrtc = pytest.mark.parametrize("backend", ["nvrtc"], indirect=True)
+
 
 @pytest.fixture
 def run(run_with_stand_in, backend):
@@ -51,6 +54,7 @@ def test_python_number_does_not_overrule_an_array(run):
         """)
 
 
+@with_nvrtc
 def test_python_number_does_not_say_what_an_allocation_holds(run):
     run("""
         template <class T> __global__ void fill(T *, T) {}
@@ -67,7 +71,7 @@ def test_python_number_does_not_say_what_an_allocation_holds(run):
         """)
 
 
-@pytest.mark.parametrize("backend", ["nvrtc"], indirect=True)  # nvcc is slow with CCCL
+@with_nvrtc
 def test_types_of_cudas_libraries(run):
     pytest.importorskip("ml_dtypes")
     run("""
@@ -84,7 +88,7 @@ def test_types_of_cudas_libraries(run):
         """)
 
 
-@pytest.mark.parametrize("backend", ["nvrtc"], indirect=True)  # nvcc is slow with CCCL
+@with_nvrtc
 def test_spans(run):
     run("""
         #include <cuda/std/mdspan>
@@ -101,6 +105,7 @@ def test_spans(run):
         """)
 
 
+@with_nvrtc
 def test_dict_chooses_among_overloads(run):
     run("""
         struct Disc { float radius; }; struct Box { float side; };
@@ -112,6 +117,7 @@ def test_dict_chooses_among_overloads(run):
         """)
 
 
+@with_nvrtc
 def test_compiles_that_checks_cost(run):
     run("""
         struct Job { float gain; }; struct Cell { int id; };

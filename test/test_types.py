@@ -78,3 +78,18 @@ def test_plain_call_asks_the_source_only_if_sizes_differ(run_with_stand_in, nvrt
         k(np.int64(3), np.int32(1), block=(1, 1, 1))
         assert [each.parameters for each in stand_in.launches()] == [struct.pack("fb", 3, 1)]*2
         """)
+
+
+def test_extern_c_variable_in_a_namespace(run_with_stand_in, backend):
+    run_with_stand_in("""
+        import pycuda.autoinit
+        from pycuda.compiler import SourceModule
+
+        # The stand-in gives each variable 4 KiB.
+        module = SourceModule('''
+            namespace run { __device__ double sums[2][256]; }
+            __global__ void add() { run::sums[0][0] += 1; }''')
+        for name in ("run::sums", "sums"):
+            sums = module.get_variable(name)
+            assert (sums.shape, sums.dtype) == ((2, 256), "f8")
+        """)

@@ -30,7 +30,7 @@ def named_dtype(module: LoadedModule, name: str) -> np.dtype[Any]:
 def variable_dtype(module: LoadedModule, name: str, size: int) -> np.dtype[Any]:
     """Do the same for the variable *name*, which has *size* bytes in the image."""
     try:
-        whole = TypeLookup(module.program).variable(module.find(name, "variable").symbol)
+        whole = TypeLookup(module.program).variable(module.find(name, "variable").symbol, name)
         if whole.size != size:
             raise InputError(f"it has {size} bytes, but its source gives it {whole.size}.")
         return dtype_of(whole)

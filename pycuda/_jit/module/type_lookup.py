@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pycuda._errors import CompileError, InputError
-from pycuda._jit.cxx import builtin_types, demangle, names, probes
+from pycuda._jit.cxx import builtin_types, demangle, names, probes, scopes
 from pycuda._jit.cxx.builtin_types import from_name, unknown_part
 from pycuda._jit.cxx.dtypes import dtype_of
 from pycuda._jit.cxx.types import Complex, Opaque, Pointer, Scalar
@@ -88,12 +88,23 @@ class TypeLookup:
             raise InputError(result.log)
         return described
 
-    def variable(self, symbol: str) -> Type:
-        """Return the type of a variable, or raise :exc:`InputError`."""
-        # For a __managed__ one, decltype needs the parentheses, and so gives a reference.
-        reference = self.named(f"decltype((::{names.nameable(demangle.readable(symbol))}))")
-        assert isinstance(reference, Pointer)
-        return reference.pointee
+    def variable(self, symbol: str, name: str = "") -> Type:
+        """Return the type of a variable that the user called *name*, or raise :exc:`InputError`."""
+        spellings = [names.nameable(demangle.readable(symbol))]
+        if self._program and spellings == [symbol]:  # extern "C" hides its namespace
+            spellings = [name]*("::" in name) + spellings + [
+                qualifier + symbol for given in self._program.request.sources
+                for qualifier in scopes.qualifiers(symbol, given.source_text())]
+        errors = []
+        for spelling in dict.fromkeys(names.bare(each).removeprefix("::") for each in spellings):
+            try:  # For a __managed__ one, decltype needs the parentheses, and so gives a reference.
+                reference = self.named(f"decltype((::{spelling}))")
+            except InputError as error:
+                errors.append(error)
+            else:
+                assert isinstance(reference, Pointer)
+                return reference.pointee
+        raise errors[0]
 
     def number(self, symbol: str, position: int, size: int) -> np.dtype[Any]:
         """Return the dtype of a parameter that takes a number, or raise :exc:`TypeError`."""
