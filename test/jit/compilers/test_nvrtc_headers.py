@@ -286,12 +286,9 @@ def test_thrust_complex_on_the_gpu(gpu, backend):
     ("cudaGraphKernelNodeSetEnabled((cudaGraphDeviceNode_t) x, true)", "NodeSetEnabled"),
     ("cudaGraphLaunch(cudaGetCurrentGraphExec(), cudaStreamGraphTailLaunch)", "cudaGraphLaunch")])
 def test_device_runtime_that_needs_no_link(backend, statement, expected):
-    image = compile(f"""__global__ void k(long *x) {{ {statement}; }}
-        #ifdef __CUDACC_EWP__
-        #error
-        #endif""", arch="sm_90", target="ptx")
-    assert expected.encode() in image
-    assert list(list_kernels(compile(image, arch="sm_90"))) == ["k"]
+    source = f"__global__ void k(long *x) {{ {statement}; }}\n#ifdef __CUDACC_EWP__\n#error\n#endif"
+    assert expected.encode() in compile(source, arch="sm_90", target="ptx")
+    assert list(list_kernels(compile(source, arch="sm_90"))) == ["k"]
 
 
 CXX_PROGRAM = includes(CXX_HEADERS) + """
