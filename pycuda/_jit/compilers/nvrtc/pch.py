@@ -34,9 +34,8 @@ if TYPE_CHECKING:
     from pycuda._jit.cache.dependencies import Dependencies
     from pycuda._jit.compilers.nvrtc.call import Call
 
-#: The log of a compile that cannot be trusted, and has to be repeated without the header.
-UNUSABLE = "The precompiled header may have changed the result."
-_UNUSABLE = Failure("", (), "", UNUSABLE)
+#: The result of a compile that cannot be trusted, and has to be repeated without the header.
+UNUSABLE = Failure(": its precompiled header may have changed the result", (), "", "")
 
 _KEPT = 4  # one for CUB takes 145 MB
 _FEW_EXPRESSIONS = 8  # whose code takes less time than the headers
@@ -77,7 +76,7 @@ def try_run(call: Call) -> Compiled | Failure | None:
     finally:
         _in_use.release()
     if call.job.symbols_only and isinstance(result, Failure) and not result.messages():
-        return _UNUSABLE  # only the back end refused it
+        return UNUSABLE  # only the back end refused it
     return result
 
 
@@ -143,7 +142,7 @@ def _create(call: Call, key: str) -> Compiled | Failure:
         result = run(call, [f"--create-pch={path}"])
         if isinstance(result, Compiled) and result.dependencies:
             is_first = re.match(_NOTICE, result.log)  # so the preamble gave no warning
-            _pays_off[key] = bool(is_first and _as_without(result) != _UNUSABLE
+            _pays_off[key] = bool(is_first and _as_without(result) != UNUSABLE
                                   and not _has_pragmas(call, result.dependencies.paths()))
             if _pays_off[key] and os.path.exists(path):
                 _headers[key] = _Header(path, result.dependencies, result.log)
@@ -156,7 +155,7 @@ def _use(call: Call, header: _Header) -> Compiled | Failure:
     result = _as_without(run(call, [f"--use-pch=/proc/self/fd/{header.descriptor}"]))
     # A pragma in CUDA's headers, now forgotten, may have suppressed a new warning.
     if _warnings(result.log) - header.warnings:
-        return _UNUSABLE
+        return UNUSABLE
     if isinstance(result, Failure):
         return result
     return result._replace(
@@ -167,7 +166,7 @@ def _as_without(result: Compiled | Failure) -> Compiled | Failure:
     """Remove NVRTC's notice about the header from the log, and see whether it had trouble."""
     log = re.sub(_NOTICE, "", result.log)
     if re.search(_TROUBLE, log):
-        return _UNUSABLE
+        return UNUSABLE
     return result._replace(stderr=log) if isinstance(result, Failure) else result._replace(log=log)
 
 

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 def _drop_helpers(attempt: Attempt, failure: Failure) -> Attempt:
     """Do without the precompiled header or the list of headers, if it was at fault."""
-    if failure.log == pch.UNUSABLE:
+    if failure is pch.UNUSABLE:
         return attempt.with_mode(precompiled=False)
     return attempt.with_mode(list_headers=False) if listing.was_refused(failure.log) else attempt
 
