@@ -54,7 +54,8 @@ def program_in(page):
 
 
 LIBRARIES = ROOT / "doc" / "compiling_libraries.rst"
-PAGES = [page for page in sorted(ROOT.glob("doc/compiling_*.rst")) if program_in(page) and page != LIBRARIES]
+PAGES = [page for page in sorted(ROOT.glob("doc/compiling_*.rst"))
+         if program_in(page) and page != LIBRARIES]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
