@@ -7,7 +7,7 @@ import pytest
 
 
 PRELUDE = '''
-import ctypes, struct, sys, threading, weakref
+import ctypes, struct, sys, threading, types, weakref
 import numpy as np, pytest
 import pycuda.driver as cuda
 from pycuda import gpuarray
@@ -82,7 +82,7 @@ def test_repeated_call_packs_and_refuses_as_the_first_does(run):
         for position in range(len(good)):
             for value in values * 2:
                 args = [*good[:position], value, *good[position + 1:]]
-                fresh._repeats = ()
+                fresh._set_plans(())
                 assert outcome(numbers, args) == outcome(fresh, args), args
         refuses(TypeError, "takes 7", numbers, *good, 1)
         """)
@@ -154,6 +154,17 @@ def test_launch_is_ordered_with_the_streams_of_its_arrays(run):
             assert stand_in.launches()[-1].stream == used
             assert stand_in.waits()[waits:] == [(used, each, count) for each in before] + [
                 (each, used, count + 1) for each in after], (args, given)
+
+        # CuPy is asked for its stream at each call.
+        stream = types.SimpleNamespace(ptr=0)
+        sys.modules["cupy"] = cupy = types.SimpleNamespace(
+            ndarray=type("ndarray", (types.SimpleNamespace,), {}),
+            cuda=types.SimpleNamespace(get_current_stream=lambda: stream))
+        x = cupy.ndarray(dtype=own.dtype, shape=(8,), strides=(4,), data=own.ptr)
+        for stream.ptr in (0, a, b):
+            waits = stand_in.waits()
+            assert is_repeated(copy, x, x) and stand_in.launches()[-1].stream == stream.ptr
+            assert stand_in.waits() == waits
 
         # An exported array is told the stream, and lives until the kernel is done.
         exported = Exported(floats())

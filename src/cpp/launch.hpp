@@ -16,6 +16,18 @@
 
 namespace pycuda
 {
+  // An array of zeros that is on the stack unless it is long.
+  template <class T, size_t Short> class scratch : boost::noncopyable
+  {
+    private:
+      T m_short[Short] = {};
+      std::vector<T> m_long;
+
+    public:
+      explicit scratch(size_t size) : m_long(size > Short ? size : 0) { }
+      T *data() { return m_long.empty() ? m_short : m_long.data(); }
+  };
+
   // One to three extents, from a Python integer or a tuple of them.
   struct launch_extents
   {
@@ -37,7 +49,8 @@ namespace pycuda
 
     static unsigned extent(PyObject *value)
     {
-      const Py_ssize_t result = PyNumber_AsSsize_t(value, NULL);
+      int overflow;  // which gives -1
+      const long result = PyLong_AsLongAndOverflow(value, &overflow);
       if (result == -1 && PyErr_Occurred())
         throw py::error_already_set();
       if (result < 0 || result > INT_MAX)
@@ -58,8 +71,8 @@ namespace pycuda
     return stream_from(result);
   }
 
-  // The keywords of a call, from the tuple (grid, block, shared, stream, cooperative, cluster,
-  // dependent). The stream is a handle. It and the cluster may be None.
+  // The keywords of a call, from an array of grid, block, shared, stream, cooperative, cluster and
+  // dependent. The stream is a handle. It and the cluster may be None.
   struct launch_options
   {
     launch_extents grid, block;
@@ -69,24 +82,30 @@ namespace pycuda
     PyObject *cluster;
     bool dependent;
 
-    explicit launch_options(const py::tuple &all)
-      : grid(item(all, 0)), block(item(all, 1)), shared(launch_extents::extent(item(all, 2))),
-      stream(item(all, 3)), cooperative(is_true(item(all, 4))), cluster(item(all, 5)),
-      dependent(is_true(item(all, 6)))
+    static const int count = 7;
+
+    explicit launch_options(PyObject *const *all)
+      : grid(all[0]), block(all[1]), shared(launch_extents::extent(all[2])), stream(all[3]),
+      cooperative(is_true(all[4])), cluster(all[5]), dependent(is_true(all[6]))
     { }
 
-    static PyObject *item(const py::tuple &all, int index)
-    { return py::expect_non_null(PyTuple_GetItem(all.ptr(), index)); }
+    static launch_options from_tuple(const py::tuple &all)
+    {
+      if (py::len(all) != count)
+        throw std::invalid_argument("expected seven options");
+      return launch_options(PySequence_Fast_ITEMS(all.ptr()));
+    }
 
     static bool is_true(PyObject *value)
-    { return bool(py::object(py::borrowed(value))); }
+    { return value != Py_False && py::object(py::borrowed(value)); }
   };
 
   // The streams on which a call's arrays may have work pending.
   class array_streams
   {
     private:
-      std::vector<CUstream> m_streams;
+      bool m_has_legacy = false;
+      std::vector<CUstream> m_streams;  // the others
 
       static bool is_capturing(CUstream stream)
       {
@@ -126,21 +145,20 @@ namespace pycuda
     public:
       void add(CUstream stream)
       {
-        if (std::find(m_streams.begin(), m_streams.end(), stream) == m_streams.end())
+        if (!stream)
+          m_has_legacy = true;
+        else if (std::find(m_streams.begin(), m_streams.end(), stream) == m_streams.end())
           m_streams.push_back(stream);
       }
 
       // Returns the first that is not the legacy stream, or else that.
       CUstream preferred() const
-      {
-        for (CUstream stream : m_streams)
-          if (stream)
-            return stream;
-        return NULL;
-      }
+      { return m_streams.empty() ? NULL : m_streams.front(); }
 
       void come_before(CUstream launching) const
       {
+        if (m_has_legacy && needs_event(launching, NULL))
+          wait(launching, NULL);
         for (CUstream stream : m_streams)
           if (needs_event(launching, stream))
             wait(launching, stream);
@@ -148,6 +166,8 @@ namespace pycuda
 
       void come_after(CUstream launching) const
       {
+        if (m_has_legacy && needs_event(launching, NULL))
+          wait(NULL, launching);
         for (CUstream stream : m_streams)
           if (needs_event(launching, stream))
             wait(stream, launching);
@@ -304,9 +324,9 @@ namespace pycuda
         if (options.grid.empty())
           return stream;
 
-        std::vector<void *> parameters(m_offsets.size());
-        for (size_t i = 0; i < parameters.size(); ++i)
-          parameters[i] = packed + m_offsets[i];
+        scratch<void *, 16> parameters(m_offsets.size());
+        for (size_t i = 0; i < m_offsets.size(); ++i)
+          parameters.data()[i] = packed + m_offsets[i];
         streams.come_before(stream);
         m_kernel.copy_constants(stream);
         enqueue(options, stream, parameters.data());
@@ -337,7 +357,7 @@ namespace pycuda
       // Returns how many blocks can be resident at once. With a cluster, the grid is one cluster.
       int max_blocks(const py::tuple &options_py) const
       {
-        const launch_options options(options_py);
+        const launch_options options = launch_options::from_tuple(options_py);
         int count;
 #if CUDAPP_CUDA_VERSION >= 12000
         if (options.cluster != Py_None)

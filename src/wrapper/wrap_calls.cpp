@@ -248,6 +248,13 @@ namespace
 
   // {{{ repeating a call
 
+  struct packed_call
+  {
+    char *bytes;
+    array_streams streams;
+    PyObject *asked;  // the function for a current stream whose answer is in `streams`
+  };
+
   // Packs one value. plans.Step explains the members. Each function that returns a bool says
   // whether the value was as expected.
   class step
@@ -255,7 +262,7 @@ namespace
     private:
       enum class reader
       {
-        integer, real, converted, nothing, allocation, gpuarray, array_interface, exchange,
+        integer, real, converted, nothing, allocation, plain_array, array_interface, exchange,
         items, attributes
       };
 
@@ -264,7 +271,7 @@ namespace
       size_t m_offset, m_size;
       long long m_lowest, m_highest;
       size_t m_alignment;
-      py::object m_convert, m_dtype;
+      py::object m_convert, m_dtype, m_address_name, m_current_stream;
       int64_t m_itemsize, m_dlpack_type;
       int m_rank;
       size_t m_address_offset;
@@ -279,7 +286,7 @@ namespace
         static const std::map<std::string, reader> all = {
           {"integer", reader::integer}, {"real", reader::real}, {"converted", reader::converted},
           {"nothing", reader::nothing}, {"allocation", reader::allocation},
-          {"gpuarray", reader::gpuarray}, {"array_interface", reader::array_interface},
+          {"plain_array", reader::plain_array}, {"array_interface", reader::array_interface},
           {"exchange", reader::exchange}, {"items", reader::items},
           {"attributes", reader::attributes}};
         return all.at(name);
@@ -315,11 +322,11 @@ namespace
           ? store(packed + m_offset, float(number)) : store(packed + m_offset, number);
       }
 
-      bool pack_allocation(PyObject *value, char *packed, array_streams &streams) const
+      bool pack_allocation(PyObject *value, packed_call &call) const
       {
         const CUdeviceptr address = address_of(py::object(py::borrowed(value)));
-        streams.add(NULL);
-        return address % m_alignment == 0 && store(packed + m_address_offset, address);
+        call.streams.add(NULL);
+        return address % m_alignment == 0 && store(call.bytes + m_address_offset, address);
       }
 
       bool has_dtype(PyObject *array) const
@@ -328,11 +335,11 @@ namespace
         return dtype.ptr() == m_dtype.ptr() || dtype == m_dtype;
       }
 
-      bool read_gpuarray(PyObject *array, array_view &view) const
+      bool read_plain_array(PyObject *array, array_view &view) const
       {
         if (!has_dtype(array))
           return false;
-        view.address = address_of(attribute(array, PYCUDA_NAME("gpudata")));
+        view.address = address_of(attribute(array, m_address_name.ptr()));
         view.device = device_of(view.address);
         return view.set_layout(attribute(array, PYCUDA_NAME("shape")).ptr(),
             attribute(array, PYCUDA_NAME("strides")).ptr(), m_itemsize);
@@ -369,28 +376,37 @@ namespace
         return true;
       }
 
-      bool pack_array(const array_view &view, char *packed, array_streams &streams) const
+      bool pack_array(const array_view &view, packed_call &call) const
       {
         if (view.rank != m_rank || (view.device >= 0 && view.device != m_device))
           return false;
         if ((!view.address || view.address % m_alignment) && !view.empty())
           return false;
-        streams.add(view.stream);
+        if (m_current_stream.ptr() == Py_None)
+          call.streams.add(view.stream);
+        else if (m_current_stream.ptr() != call.asked)
+        {
+          call.asked = m_current_stream.ptr();
+          call.streams.add(stream_from_python(own(PyObject_CallNoArgs(call.asked)).ptr()));
+        }
         const bool has_layout = m_convert.ptr() == Py_None ? view.is_c_contiguous(m_itemsize)
-          : store_bytes(packed, m_convert(view.as_tuple(view.shape), view.as_tuple(view.strides)));
-        return has_layout && store(packed + m_address_offset, view.address);
+          : store_bytes(call.bytes,
+              m_convert(view.as_tuple(view.shape), view.as_tuple(view.strides)));
+        return has_layout && store(call.bytes + m_address_offset, view.address);
       }
 
-      bool pack_parts(PyObject *whole, char *packed, array_streams &streams) const
+      bool pack_parts(PyObject *whole, packed_call &call) const
       {
         const bool by_attribute = m_kind == reader::attributes;
         if (!by_attribute && size_t(PyObject_Length(whole)) != m_parts.size())
           return false;
-        for (const step &part : m_parts)
+        for (size_t i = 0; i < m_parts.size(); ++i)
         {
-          const py::object value =
-            own((by_attribute ? PyObject_GetAttr : PyObject_GetItem)(whole, part.m_key.ptr()));
-          if (!part.pack(value.ptr(), packed, streams))
+          PyObject *key = m_parts[i].m_key.ptr();
+          const py::object value = by_attribute ? attribute(whole, key)
+            : PyTuple_CheckExact(whole) ? py::object(py::borrowed(PyTuple_GET_ITEM(whole, i)))
+            : own(PyObject_GetItem(whole, key));
+          if (!m_parts[i].pack(value.ptr(), call))
             return false;
         }
         return true;
@@ -406,6 +422,7 @@ namespace
         m_highest(py::extract<long long>(from.attr("highest"))),
         m_alignment(py::extract<size_t>(from.attr("alignment"))),
         m_convert(from.attr("convert")), m_dtype(from.attr("dtype")),
+        m_address_name(from.attr("address_name")), m_current_stream(from.attr("current_stream")),
         m_itemsize(py::extract<int64_t>(py::getattr(m_dtype, "itemsize", py::object(0)))),
         m_dlpack_type(py::extract<int64_t>(from.attr("dlpack_type"))),
         m_rank(py::extract<int>(from.attr("rank"))),
@@ -423,7 +440,7 @@ namespace
 
       size_t size() const { return m_size; }
 
-      bool pack(PyObject *value, char *packed, array_streams &streams) const
+      bool pack(PyObject *value, packed_call &call) const
       {
         if (reinterpret_cast<PyObject *>(Py_TYPE(value)) != m_type.ptr())
           return false;
@@ -431,23 +448,23 @@ namespace
         switch (m_kind)
         {
           case reader::integer:
-            return pack_integer(value, packed);
+            return pack_integer(value, call.bytes);
           case reader::real:
-            return pack_real(value, packed);
+            return pack_real(value, call.bytes);
           case reader::converted:
-            return store_bytes(packed, own(PyObject_CallOneArg(m_convert.ptr(), value)));
+            return store_bytes(call.bytes, own(PyObject_CallOneArg(m_convert.ptr(), value)));
           case reader::nothing:
             return true;
           case reader::allocation:
-            return pack_allocation(value, packed, streams);
-          case reader::gpuarray:
-            return read_gpuarray(value, view) && pack_array(view, packed, streams);
+            return pack_allocation(value, call);
+          case reader::plain_array:
+            return read_plain_array(value, view) && pack_array(view, call);
           case reader::array_interface:
-            return read_interface(value, view) && pack_array(view, packed, streams);
+            return read_interface(value, view) && pack_array(view, call);
           case reader::exchange:
-            return read_exchange(value, view) && pack_array(view, packed, streams);
+            return read_exchange(value, view) && pack_array(view, call);
           default:
-            return pack_parts(value, packed, streams);
+            return pack_parts(value, call);
         }
       }
   };
@@ -467,7 +484,7 @@ namespace
       { }
 
       // Launches and returns true. Or launches nothing, and leaves it to Python to see why not.
-      bool repeat(PyObject *args, const py::tuple &options_py) const
+      bool repeat(PyObject *args, PyObject *const *options_py) const
       {
         bool is_launched = false;
         try
@@ -475,13 +492,13 @@ namespace
           const launch_options options(options_py);
           if (options.shared > m_launcher.m_shared_allowed || !m_launcher.is_in_current_context())
             return false;
-          std::vector<char> packed(m_arguments.size());
-          array_streams streams;
-          if (!m_arguments.pack(args, packed.data(), streams))
+          scratch<char, 128> bytes(m_arguments.size());
+          packed_call call = {bytes.data(), array_streams(), NULL};
+          if (!m_arguments.pack(args, call))
             return false;
-          const CUstream stream = m_launcher.start(options, packed.data(), streams);
+          const CUstream stream = m_launcher.start(options, call.bytes, call.streams);
           is_launched = true;
-          launcher::finish(options, stream, streams);
+          launcher::finish(options, stream, call.streams);
         }
         catch (const std::exception &)
         {
@@ -498,13 +515,45 @@ namespace
       }
   };
 
+  typedef std::vector<boost::shared_ptr<plan> > plan_list;
+
+  PyObject *repeat_any(PyObject *capsule, PyObject *const *args, Py_ssize_t count)
+  {
+    try
+    {
+      if (count != 1 + launch_options::count)
+        throw std::invalid_argument("expected the arguments and seven options");
+      for (const auto &each : *static_cast<plan_list *>(PyCapsule_GetPointer(capsule, NULL)))
+        if (each->repeat(args[0], args + 1))
+          Py_RETURN_TRUE;
+      Py_RETURN_FALSE;
+    }
+    catch (...)
+    {
+      py::handle_exception();
+      return NULL;
+    }
+  }
+
+  // Returns a function that tries each plan. It does without Boost.Python, whose call is slower.
+  py::object repeater(const py::tuple &plans_py)
+  {
+    static PyMethodDef method = {"repeat", (PyCFunction) (void (*)()) repeat_any, METH_FASTCALL};
+    plan_list plans;
+    for (Py_ssize_t i = 0; i < py::len(plans_py); ++i)
+      plans.push_back(py::extract<boost::shared_ptr<plan> >(plans_py[i]));
+    const py::object capsule = own(PyCapsule_New(new plan_list(plans), NULL, [](PyObject *self)
+          { delete static_cast<plan_list *>(PyCapsule_GetPointer(self, NULL)); }));
+    return own(PyCFunction_New(&method, capsule.ptr()));
+  }
+
   // }}}
 
   // `streams_py` are those of the arrays. Returns the stream that was used.
   uintptr_t launch(const launcher &self, const py::tuple &options_py, py::object packed,
       const py::list &streams_py)
   {
-    const launch_options options(options_py);
+    const launch_options options = launch_options::from_tuple(options_py);
     array_streams streams;
     for (Py_ssize_t i = 0; i < py::len(streams_py); ++i)
       streams.add(stream_from_python(py::object(streams_py[i]).ptr()));
@@ -544,8 +593,8 @@ void pycuda_expose_calls()
     .add_property("has_clusters", &launcher::has_clusters)
     .add_property("required_cluster", &launcher::required_cluster)
     .def_readwrite("shared_allowed", &launcher::m_shared_allowed);
-  py::class_<plan, boost::noncopyable>("Plan", py::init<py::object, py::object>())
-    .def("repeat", &plan::repeat);
+  py::class_<plan, boost::noncopyable>("Plan", py::init<py::object, py::object>());
+  py::def("repeater", repeater);
 #endif
 }
 

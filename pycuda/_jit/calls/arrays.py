@@ -29,7 +29,7 @@ _OTHER_KINDS = {4: "bfloat16", 10: "float8_e4m3fn", 11: "float8_e4m3fnuz", 12: "
 
 #: How C++ reads a value in a repeated call. A ``"converted"`` one goes through a Python function,
 #: and ``"exchange"`` is DLPack's exchange in C.
-Reader = Literal["integer", "real", "converted", "nothing", "allocation", "gpuarray",
+Reader = Literal["integer", "real", "converted", "nothing", "allocation", "plain_array",
                  "array_interface", "exchange", "items", "attributes"]
 
 
@@ -136,10 +136,12 @@ class Inspector:
         return None
 
     def _array(self, array: Any, stream: int | None) -> Memory | None:
-        if libraries.is_gpuarray(array):
-            address = int(array.gpudata or 0)
+        if plain := libraries.plain_array(array):
+            address_name, current_stream = plain
+            address = int(getattr(array, address_name) or 0)
             return Memory(array, address, array.dtype, array.shape, array.strides,
-                          fault=self._on(self._native.device_of(address)), reader="gpuarray")
+                          stream=current_stream() if current_stream else None,
+                          fault=self._on(self._native.device_of(address)), reader="plain_array")
         if libraries.is_torch_tensor(array):
             return self._of_torch(array)
         if not hasattr(array, "__dlpack__"):

@@ -16,13 +16,12 @@ if TYPE_CHECKING:
 
     from pycuda._jit.calls.binding import BoundKernel
     from pycuda._jit.calls.kernel_names import ResolvedName
-    from pycuda._jit.calls.launch import Repeat
     from pycuda._jit.calls.overloads import Passed
     from pycuda._jit.module.loaded import LoadedModule
 
     Size = int | tuple[int, ...]
 
-_MOST_REPEATS = 16
+_MOST_PLANS = 16
 
 
 class Kernel:
@@ -36,8 +35,7 @@ class Kernel:
                  family: ResolvedName | None = None, name: str = "") -> None:
         self._binder, self._target, self._family, self._name = binder, target, family, name
         self._chosen: dict[tuple[Passed, ...], BoundKernel] = {}
-        #: Each launches if the types and dtypes are those of an earlier call. The latest is first.
-        self._repeats: tuple[Repeat, ...] = ()
+        self._set_plans(())
 
     def __reduce__(self) -> tuple[Any, ...]:
         module = self._binder.module
@@ -58,15 +56,14 @@ class Kernel:
         """Launch with *args*, converted to the parameters' types, or refuse and launch nothing."""
         if stream is not None:
             stream = stream_handle(stream, self._binder.driver.Stream)
-        options = (grid, block, shared, stream, cooperative, cluster, dependent)
-        for repeat in self._repeats:
-            if repeat(args, options):
-                return
+        if self._repeat(args, grid, block, shared, stream, cooperative, cluster, dependent):
+            return
 
+        options = Options(grid, block, shared, stream, cooperative, cluster, dependent)
         if self._binder.driver._calls.active_context() == self._binder.module.connection.context:
-            self._check_and_launch(args, Options(*options))
+            self._check_and_launch(args, options)
         else:
-            self._call_from_elsewhere(args, Options(*options))
+            self._call_from_elsewhere(args, options)
 
     def resolve(self, *args: Any) -> Kernel:
         """Return the kernel that a call with *args* would launch, or refuse them as that would."""
@@ -115,9 +112,14 @@ class Kernel:
         signature, launcher = self._select(arguments)
         values = signature.check(arguments)
         launcher.launch(signature.pack(values), arrays.memories(arguments), options)
-        plan = plans.plan_for(values, signature.size)
-        if plan and not (self._family and overloads.value_decides(arguments)):
-            self._repeats = (launcher.repeater(plan), *self._repeats[:_MOST_REPEATS - 1])
+        step = plans.step_for(values, signature.size)
+        if step and not (self._family and overloads.value_decides(arguments)):
+            self._set_plans((launcher.plan(step), *self._plans[:_MOST_PLANS - 1]))
+
+    def _set_plans(self, latest_first: tuple[Any, ...]) -> None:
+        self._plans = latest_first
+        #: Takes the arguments and each of the options. Says whether one of the plans launched.
+        self._repeat = self._binder.driver._calls.repeater(latest_first)
 
     def _call_from_elsewhere(self, args: tuple[Any, ...], options: Options) -> None:
         """Make the module's context current for one call, if the arrays can belong to it.
@@ -130,7 +132,7 @@ class Kernel:
             if has_rival or (not native.primary_context_is_active() and any(
                     each.stream is not None for each in arrays.memories(self._inspect(args)))):
                 raise self._binder.driver.LogicError(f"{self!r}: {CONTEXT_ADVICE}")
-            if not any(repeat(args, options) for repeat in self._repeats):
+            if not self._repeat(args, *options):
                 self._check_and_launch(args, options)
 
 
@@ -147,7 +149,7 @@ class _UnloadedKernel(Kernel):
         return f"<Kernel {self._copy[1]}>"
 
     def __getattr__(self, attribute: str) -> Any:
-        if attribute in ("_binder", "_target", "_family", "_repeats"):
+        if attribute in ("_binder", "_target", "_family", "_repeat"):
             module, name, is_resolved = self._copy
             loaded = module.load()
             if is_resolved:

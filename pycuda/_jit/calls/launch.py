@@ -10,14 +10,11 @@ from pycuda._jit.calls import libraries
 
 
 if TYPE_CHECKING:
-    from collections.abc import Callable, Sequence
+    from collections.abc import Sequence
 
     from pycuda._jit.base.driver import Connection
     from pycuda._jit.calls.arrays import Memory
     from pycuda._jit.calls.plans import Step
-
-    #: Takes a call's arguments and its :class:`Options` as tuples, and says whether it launched.
-    Repeat = Callable[[tuple[Any, ...], tuple[Any, ...]], bool]
 
 Extents = tuple[int, int, int]
 
@@ -111,7 +108,7 @@ class Limits(NamedTuple):
 class Launcher:
     """Launches *function*, which errors call *name*.
 
-    The context of the *connection* has to be current for :meth:`launch` and :meth:`repeater`.
+    The context of the *connection* has to be current for :meth:`launch` and :meth:`plan`.
     """
 
     def __init__(self, connection: Connection, function: Any, name: str, offsets: tuple[int, ...]
@@ -146,10 +143,9 @@ class Launcher:
         for handler in outputs:
             handler.post_call(None)
 
-    def repeater(self, plan: Step) -> Repeat:
-        """Return a function that launches if the arguments are as the *plan* expects."""
-        repeat: Repeat = self._driver._calls.Plan(self._native, plan).repeat
-        return repeat
+    def plan(self, arguments: Step) -> Any:
+        """Return the C++ object that launches with arguments as the step expects them."""
+        return self._driver._calls.Plan(self._native, arguments)
 
     def max_blocks(self, block: Any, shared: Any, cluster: Any) -> int:
         with self._connection.activated():

@@ -13,8 +13,20 @@ def _is_instance(value: Any, module: str, name: str) -> bool:
     return isinstance(value, getattr(sys.modules.get(module), name, ()))
 
 
-def is_gpuarray(value: Any) -> bool:
-    return _is_instance(value, "pycuda.gpuarray", "GPUArray")
+def plain_array(value: Any) -> tuple[str, Callable[[], int] | None] | None:
+    """Recognise an array whose ``dtype``, ``shape`` and ``strides`` are as NumPy's.
+
+    Return the attribute with its address, and a function for its library's current stream if there
+    is one. These take half the time of the array interface.
+    """
+    if _is_instance(value, "pycuda.gpuarray", "GPUArray"):
+        return "gpudata", None
+    return ("data", _cupy_stream) if _is_instance(value, "cupy", "ndarray") else None
+
+
+def _cupy_stream() -> int:
+    handle: int = sys.modules["cupy"].cuda.get_current_stream().ptr
+    return handle
 
 
 def is_torch_tensor(value: Any) -> bool:

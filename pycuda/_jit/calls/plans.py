@@ -42,11 +42,13 @@ class Step(NamedTuple):
     dlpack_type: int = 0
     rank: int = 0  # which may select an overload
     address_offset: int = 0
+    address_name: str = ""  # these two are from libraries.plain_array
+    current_stream: Callable[[], int] | None = None
     is_written: bool = False
     flags: Sequence[Callable[[Any], bool]] = ()  # each has to be false for the array
 
 
-def plan_for(values: Sequence[Value], size: int) -> Step | None:
+def step_for(values: Sequence[Value], size: int) -> Step | None:
     """Return the step for a tuple of arguments, or None if only Python can read one of them."""
     return _group(Step("items", tuple, 0, size), dict(enumerate(values)))
 
@@ -76,6 +78,8 @@ def _step(value: Value) -> Step | None:
     if isinstance(wanted, Span):
         step = step._replace(
             convert=functools.lru_cache(maxsize=64)(functools.partial(strides.pack_span, wanted)))
+    if plain := libraries.plain_array(argument.source):
+        step = step._replace(address_name=plain[0], current_stream=plain[1])
     if argument.reader == "exchange":
         step = step._replace(flags=list(libraries.lazy_flags(argument.source)))
     return step._replace(
