@@ -226,4 +226,8 @@ def test_context_of_another_library_is_used_and_left_as_it_was(run):
         stand_in.library.cuCtxSetCurrent(ctypes.c_void_p(primary.handle))
         assert is_repeated(kernel("wide"), x) and current() == (primary.handle, own)
         own.pop()
+
+        own.detach()
+        stand_in.library.cuCtxSetCurrent(None)
+        refuses(cuda.LogicError, "detached", in_own, None)
         """, context=False)

@@ -17,7 +17,7 @@ def plain_array(value: Any) -> tuple[str, Callable[[], int] | None] | None:
     """Recognise an array whose ``dtype``, ``shape`` and ``strides`` are as NumPy's.
 
     Return the attribute with its address, and a function for its library's current stream if there
-    is one. These take half the time of the array interface.
+    is one. These are quicker to read than the array interface.
     """
     if _is_instance(value, "pycuda.gpuarray", "GPUArray"):
         return "gpudata", None
