@@ -94,10 +94,8 @@ def test_host_library(backend, tmp_path):
     (["", "extern __device__ int v; __global__ void k() { v++; }"], "v is used by input 2"),
     ([CALLER, CALLEE, CALLEE + " "], r"scale\(float, int\) is defined in both input 2 and input 3"),
     ([CALLER, 'extern "C" __device__ float scale(float x, int) { return x; }'],
-     "input 2 defines scale, with C linkage"),
-    ([CALLER, CALLEE.replace("int n", "long n")],
-     r"defines lib::scale\(float, long\), with another"),
-], ids=["missing", "variable", "duplicate", "linkage", "signature"])
+     'used by input 1.*extern "C" or without'),
+], ids=["missing", "variable", "duplicate", "linkage"])
 def test_symbol_errors(backend, sources, message, lto):
     with pytest.raises(LinkError, match=f"(?s){message}"):
         link(sources, lto=lto)

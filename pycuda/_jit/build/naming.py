@@ -7,11 +7,18 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from pycuda._errors import CompileError
 from pycuda._jit.base import workers
-from pycuda._jit.build import declarations
-from pycuda._jit.build.compile_step import UnknownNameError, query_job
-from pycuda._jit.build.declarations import Has
-from pycuda._jit.cxx import lexer, names
+from pycuda._jit.base.log import source_errors
+from pycuda._jit.build.compile_step import (
+    UnknownNameError,
+    compile_unit,
+    in_halves,
+    query_job,
+    unlinked_cubin_for,
+)
+from pycuda._jit.cache import keys
+from pycuda._jit.cxx import names
 
 
 if TYPE_CHECKING:
@@ -21,6 +28,8 @@ if TYPE_CHECKING:
     from pycuda._jit.build.context import BuildContext
     from pycuda._jit.build.inputs import Input
 
+_FILE = "pycuda_names"
+
 
 def assign(context: BuildContext, expressions: Sequence[str]) -> list[tuple[str, ...]]:
     """Return the *expressions* that each source has to instantiate."""
@@ -28,7 +37,15 @@ def assign(context: BuildContext, expressions: Sequence[str]) -> list[tuple[str,
     if len(sources) == 1 or not expressions:
         return [tuple(expressions) for _ in sources]
 
-    owners = _owners(context, _candidates(context, expressions))
+    refusals = workers.parallel(lambda given: _refusals(context, given, expressions), sources)
+    owners: dict[str, int] = {}
+    for index, given in enumerate(sources):
+        asked = tuple(name for name in expressions
+                      if name not in owners and name not in refusals[index])
+        owners |= dict.fromkeys(_defined(context, given, asked), index)
+    for name in expressions:
+        if name not in owners:
+            owners[name] = _first_declaration(context, name, refusals)
     return [tuple(name for name in expressions if owners[name] == index)
             for index in range(len(sources))]
 
@@ -44,60 +61,63 @@ def announced_in(linked: Artifact, sources: int) -> tuple[tuple[str, int], ...]:
                  for name in linked.facts.get(f"source {index}", []))
 
 
-def _candidates(context: BuildContext, expressions: Sequence[str]) -> dict[str, list[int]]:
-    """Return for each name the indices of the sources whose text does not rule it out."""
-    texts = [_searchable_text(context, given) for given in context.request.sources]
-    may_hide = [_may_hide_names(context, text) for text in texts]
-    return {name: [index for index, text in enumerate(texts)
-                   if may_hide[index] or names.identifier(name) in text] for name in expressions}
-
-
-def _searchable_text(context: BuildContext, given: Input) -> str:
-    """Return the code of a source, with the macros that its options define."""
-    job = query_job(context, given)
-    return " ".join([lexer.without_comments(job.text), *job.options.values("-D")])
-
-
-def _may_hide_names(context: BuildContext, text: str) -> bool:
-    """Whether a source may declare a name that is not in its *text*."""
+def _refusals(context: BuildContext, given: Input, expressions: Sequence[str]
+              ) -> Mapping[str, list[str]]:
+    """Return the *expressions* that the source cannot name, with the compiler's messages."""
     assert context.compiler
-    from_outside = (
-        context.request.options.has("-include", "-Xcompiler")
-        or context.compiler.toolkit.adds_includes or bool(context.request.settings.nvcc_flags))
-    return from_outside or lexer.may_include(text) or "##" in text or "%:" in text
+    key = keys.key("naming", query_job(context, given), expressions, context.compiler.key())
+    # Errors are expected here, and after each, a compile with shortcuts would be repeated.
+    request = context.request._replace(settings=context.request.settings.without_shortcuts())
+    plain = context._replace(request=request)
+    return context.cached(key, lambda: _drop_until_it_compiles(plain, given, expressions)).facts
 
 
-def _owners(context: BuildContext, candidates: Mapping[str, list[int]]) -> dict[str, int]:
-    """Ask the possible sources in turn, and choose the first of those that have the most."""
+def _drop_until_it_compiles(context: BuildContext, given: Input, expressions: Sequence[str]
+                            ) -> Artifact:
+    """Put each expression on a line, and drop those whose line has an error."""
+    refused: dict[str, list[str]] = {}
+    while True:
+        left = [name for name in expressions if name not in refused]
+        lines = [f"typedef decltype({names.address_of(name)}) {names.PROBE_PREFIX}{index};\n"
+                 for index, name in enumerate(left)]
+        job = query_job(context, given, epilogue=f'#line 1 "{_FILE}"\n{"".join(lines)}')
+        try:
+            return compile_unit(context, job, given.label)._replace(facts=refused)
+        except CompileError as error:
+            errors = source_errors(error.stdout + error.stderr)
+            if not errors or any(file != _FILE or line > len(left) for file, line, _ in errors):
+                raise  # the source itself is at fault
+            for _, line, message in errors:
+                refused.setdefault(left[line - 1], []).append(message)
+
+
+def _defined(context: BuildContext, given: Input, expressions: tuple[str, ...]) -> list[str]:
+    """Return the *expressions* that the source defines, even in a way that does not compile."""
+    def build(batch: tuple[str, ...]) -> Artifact:
+        return compile_unit(context, unlinked_cubin_for(context, given, batch), given.label)
+
+    def defines(unit: Artifact | CompileError, name: str) -> bool:
+        if isinstance(unit, CompileError):
+            return not isinstance(unit, UnknownNameError)
+        # The compiler does not give the symbol of a __managed__ variable.
+        return unit.symbols.get(name) in [None, *(entry.symbol for entry in unit.names or [])]
+
+    units = in_halves(build, expressions) if expressions else {}
+    return [name for name, unit in units.items() if defines(unit, name)]
+
+
+def _first_declaration(context: BuildContext, name: str, refusals: Sequence[Mapping[str, list[str]]]
+                       ) -> int:
+    """Return the first source that declares the *name*, if a compiled input may define it."""
     sources = context.request.sources
-    refusals = workers.parallel(
-        lambda index: declarations.refusals(
-            context, sources[index], [name for name in candidates if index in candidates[name]]),
-        range(len(sources)))
-    found: list[dict[str, Has]] = []
-    for index, given in enumerate(sources):
-        open_names = [name for name, possible in candidates.items()
-                      if index in possible and name not in refusals[index]
-                      and all(earlier.get(name) != Has.DEFINITION for earlier in found)]
-        found.append(declarations.definitions(context, given, open_names))
-
-    # A compiled input may define what the sources only declare.
-    has_others = len(sources) < len(context.request.inputs) or context.libraries.found
-    owners = {}
-    for name in candidates:
-        has = [each.get(name, Has.NOTHING) for each in found]
-        if max(has) == Has.NOTHING:
-            raise _unknown(name, "".join(
-                f"in {given.label}: {refused[name][0]}\n"
-                for given, refused in zip(sources, refusals, strict=True) if name in refused))
-        owners[name] = has.index(max(has))
-        if max(has) == Has.DECLARATION and not has_others:
-            raise UnknownNameError(f"{name!r} is declared in {sources[owners[name]].label}, but "
-                                   "none of the sources defines it.")
-    return owners
-
-
-def _unknown(name: str, said: str) -> UnknownNameError:
-    return UnknownNameError(
-        f"none of the sources can name {name!r}. Check its spelling and its namespace, and give a "
-        "template's arguments, as in 'total<256>'.", stderr=said)
+    index = next((index for index, refused in enumerate(refusals) if name not in refused), None)
+    if index is None:
+        raise UnknownNameError(
+            f"none of the sources can name {name!r}. Check its spelling and its namespace, and "
+            "give a template's arguments, as in 'total<256>'.",
+            stderr="".join(f"in {given.label}: {refused[name][0]}\n"
+                           for given, refused in zip(sources, refusals, strict=True)))
+    if len(sources) == len(context.request.inputs) and not context.libraries.found:
+        raise UnknownNameError(f"{name!r} is declared in {sources[index].label}, but none of the "
+                               "sources defines it as a kernel or a variable.")
+    return index

@@ -23,6 +23,8 @@ _REGISTERS = re.compile(
     r"regcount of (\d+)")
 _DUPLICATE = re.compile(r"(?:Multiple definition of|Linking globals named) '([^']+)'")
 _NAMED_INPUTS = 8
+_DECLARE_ALIKE = ("If an input is meant to define it, declare it the same way everywhere: with the "
+                  'same parameters, in the same namespace, and with extern "C" or without.')
 
 
 def too_new(job: LinkJob, log: str) -> str:
@@ -73,9 +75,8 @@ def link_error(linked: Linked, inputs: Sequence[Code]) -> LinkError:
     lines = [f"linking of {', '.join(labels)} failed"]
 
     if missing := undefined_symbols(linked.log):
-        for symbol, user in missing:
-            lines += [_unresolved(symbol, user, inputs), *_near_misses(symbol, inputs)]
-        lines.append(PASS_THE_FILE)
+        lines += [*(_unresolved(symbol, user, inputs) for symbol, user in missing),
+                  PASS_THE_FILE, _DECLARE_ALIKE]
     lines += [duplicate(symbol, _definers(symbol, linked.log, inputs))
               for symbol in dict.fromkeys(_DUPLICATE.findall(linked.log))]
     for kernel, cap, callee, count in _REGISTERS.findall(linked.log):
@@ -108,33 +109,3 @@ def _unresolved(symbol: str, user: str, inputs: Sequence[Code]) -> str:
     if not users:
         users = " or ".join(code.label for code, table in tables if table is None)
     return f"{demangle.readable(symbol)} is used by {users}, but no input defines it."
-
-
-def _plain_name(symbol: str) -> str:
-    return demangle.split_parameters(demangle.readable(symbol))[0].rpartition("::")[2]
-
-
-def _definitions(code: Code, name: str) -> list[str]:
-    """Return the symbols that *code* defines and whose plain name is *name*."""
-    if table := symbols.read(code):
-        defined = [symbol.name for symbol in table if symbol.linkage in ("global", "weak")]
-    else:  # in a host object, a device function has a host stub of the same name
-        pattern = rb"\0((?:_Z\d+)?%s\w*)(?=\0)" % re.escape(name.encode())
-        defined = [found.decode() for found in re.findall(pattern, code.data)]
-    return [symbol for symbol in dict.fromkeys(defined) if _plain_name(symbol) == name]
-
-
-def _near_misses(symbol: str, inputs: Sequence[Code]) -> list[str]:
-    """Point out the definitions that differ from *symbol* in signature, namespace or linkage."""
-    lines = []
-    for code in inputs:
-        for other in _definitions(code, _plain_name(symbol)):
-            if other == symbol:
-                continue
-            if other.startswith("_Z") and symbol.startswith("_Z"):
-                difference = "another signature or namespace."
-            else:
-                difference = (f"{'C++' if other.startswith('_Z') else 'C'} linkage. Declare it the "
-                              'same way everywhere: with extern "C", or without.')
-            lines.append(f"{code.label} defines {demangle.readable(other)}, with {difference}")
-    return lines
