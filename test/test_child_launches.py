@@ -4,79 +4,92 @@ from __future__ import annotations
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
+from pycuda.compiler import SourceModule
 
+
+# Every other thread has an empty grid.
 SOURCE = """
+#define LAUNCH child<<<threadIdx.x % 2, threads>>>(count)
 __global__ void child(int *count) { if (threadIdx.x == 0) atomicAdd(count, 1); }
-template <class T> __global__ void generic(T *count) { LAUNCH; }
-extern "C" __global__ void parent(int *count) { LAUNCH; }"""
+template <class T> __global__ void generic(T *count, int threads) { LAUNCH; }
+extern "C" __global__ void parent(int *count, int threads) { LAUNCH; }"""
 PROGRAM = """
+import os
 from pathlib import Path
 import numpy as np
 import pycuda.autoinit
 from pycuda import driver
 from pycuda.compiler import DynamicSourceModule, SourceModule, compile
 
-source, count = {source!r}, np.zeros(1, np.int32)
+source = {source!r}
 kernel = {build}.get_function({name!r})
 try:
-    kernel(driver.InOut(count), grid=({blocks}, 1), block=(128, 1, 1))
-    print("count", count[0], flush=True)
+    for blocks, threads in [(1, 1), {second}]:
+        count = np.zeros(1, np.int32)
+        kernel(driver.InOut(count), np.int32(threads), grid=(blocks, 1), block=(128, 1, 1))
+        print("count", count[0], flush=True)
 except driver.Error:
-    print("raised", flush=True)"""
-TOO_LARGE = "child<<<1, 2000>>>(count)"
-WAYS = [
-    "SourceModule(source, relocatable=True)",
-    "SourceModule(source, lto=True)",
-    "SourceModule(source, options=['-rdc=true', '--default-stream=per-thread'], backend='nvcc')",
-    "SourceModule(source, relocatable=True, options=['-G'])",
-    "SourceModule(source, relocatable=True, arch='compute_75')",
-    "SourceModule(compile(source, relocatable=True))",
-    "SourceModule(compile(source, link=True))",
-    "DynamicSourceModule(source)"]
+    print("raised", flush=True)
+os._exit(0)  # the context cannot be cleaned up"""
+RELOCATABLE = "SourceModule(source, relocatable=True)"
 
 
-def run(launch, build=WAYS[0], blocks=1, name="parent"):
-    program = PROGRAM.format(source=SOURCE.replace("LAUNCH", launch), build=build, blocks=blocks,
-                             name=name)
+def run(build, name="parent", second=(1, 2000)):
+    """Launch children that fit, and then with the *second* count of parent blocks and threads."""
+    program = PROGRAM.format(source=SOURCE, build=build, name=name, second=second)
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True,
                           check=False)
     return done.stdout + done.stderr
 
 
-def assert_raised(output, cause):
-    assert "raised\n" in output and output.count("a launch from a kernel failed") == 1, output
-    assert cause in output
+def assert_second_raised(output, cause="invalid"):
+    assert "count 64\n" in output and "raised\n" in output, output
+    assert output.count("a launch from a kernel failed") == 1 and cause in output, output
 
 
-@pytest.mark.parametrize("build", WAYS)
-def test_only_a_failed_launch_raises(gpu, nvcc, backend, build):
-    assert_raised(run(TOO_LARGE, build), "invalid")
-    assert run("child<<<threadIdx.x % 2, 1>>>(count)", build) == "count 64\n"
+# Between them, these reach each of the three linkers with each kind of code that it takes.
+@pytest.mark.parametrize(("backend", "build"), [
+    ("nvcc", RELOCATABLE), ("nvrtc", RELOCATABLE),
+    ("nvcc", "SourceModule(source, lto=True)"), ("nvrtc", "SourceModule(source, lto=True)"),
+    ("nvcc", "SourceModule(source, options=['-rdc=true', '--default-stream=per-thread'])"),
+    ("nvcc", "SourceModule(source, relocatable=True, options=['-G'])"),
+    ("nvrtc", "SourceModule(source, relocatable=True, arch='compute_75')"),
+    ("nvrtc", "SourceModule(compile(source, relocatable=True))"),
+    ("nvrtc", "SourceModule(compile(source, link=True))"),
+    ("nvcc", "DynamicSourceModule(source)")], indirect=["backend"])
+def test_only_a_failed_launch_raises(gpu, backend, build):
+    assert_second_raised(run(build))
 
 
-def test_too_many_launches(gpu, backend):
-    output = run("child<<<1, 1>>>(count)", blocks=128)
-    if output != "count 16384\n":
-        assert_raised(output, "PendingLaunchCount")
+def test_too_many_launches(gpu):
+    output = run(RELOCATABLE, second=(256, 1))
+    if output != "count 64\ncount 16384\n":
+        assert_second_raised(output, "PendingLaunchCount")
 
 
 def test_instance_on_demand(gpu, backend):
-    assert_raised(run(TOO_LARGE, name="generic<int>"), "invalid")
+    assert_second_raised(run(RELOCATABLE, "generic<int>"))
 
 
 def test_object_from_nvcc(gpu, backend, run_nvcc):
-    for launch in (TOO_LARGE, "child<<<1, 1>>>(count)"):
-        path = run_nvcc(SOURCE.replace("LAUNCH", launch), "parent.o", "-dc", arch="native")
-        output = run("", f"SourceModule(Path({str(path)!r}))")
-        if launch == TOO_LARGE:
-            assert_raised(output, "invalid")
-        else:
-            assert output == "count 128\n"
+    path = run_nvcc(SOURCE, "parent.o", "-dc", arch="native")
+    assert_second_raised(run(f"SourceModule(Path({str(path)!r}))"))
 
 
-@pytest.mark.parametrize("build", WAYS[:2])
-def test_unit_that_asks_for_the_error(gpu, backend, build):
-    launch = f"{TOO_LARGE}; if (cudaGetLastError()) atomicAdd(count, 2)"
-    assert run(launch, build) == "count 256\n"
+def test_interface_of_cuda_11(gpu):
+    if gpu.Context.get_device().compute_capability() >= (9, 0):
+        pytest.skip("needs a GPU before sm_90")
+    assert_second_raised(
+        run("SourceModule(source, relocatable=True, options=['-DCUDA_FORCE_CDP1_IF_SUPPORTED'])"))
+
+
+@pytest.mark.parametrize("lto", [False, True])
+def test_unit_that_asks_for_the_error(gpu, backend, lto):
+    handled = "LAUNCH; if (threadIdx.x % 2 && cudaGetLastError()) atomicAdd(count, 2);"
+    source, count = SOURCE.replace("LAUNCH;", handled), np.zeros(1, np.int32)
+    SourceModule(source, relocatable=True, lto=lto).get_function("parent")(
+        gpu.InOut(count), np.int32(2000), block=(128, 1, 1))
+    assert count[0] == 128

@@ -177,7 +177,7 @@ def test_advice_leads_to_device_libraries(backend):
         link('extern "C" __device__ void dgesv_(); __global__ void k() { dgesv_(); }')
 
 
-@pytest.mark.parametrize("header", ["Absent/Dense", "mine.h", "absent/math.hpp"])
+@pytest.mark.parametrize("header", ["Absent/Dense", "cuda_utils.h", "curanddx.hpp"])
 def test_missing_header_of_a_library(backend, header):
     with pytest.raises(CompileError, match="include_dirs") as caught:
         link(f"#include <{header}>")

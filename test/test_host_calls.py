@@ -22,7 +22,8 @@ def build(statement, arch="sm_90", **settings):
                    **settings)
 
 
-@pytest.mark.parametrize("settings", [{}, {"arch": "compute_100"}, {"lto": True, "link": True}])
+@pytest.mark.parametrize("settings", [
+    {"options": ["-no-err-no"]}, {"arch": "compute_100"}, {"lto": True, "link": True}])
 def test_reachable_call_is_named(settings):
     for _ in ("compiled", "from the cache"):
         with pytest.raises(CompileError, match=r"(?s)can reach.*\(4\).*on_the_host\(int\).*step"):

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from pycuda._jit import overview
+from pycuda._jit import cli
 from pycuda._jit.base.arch import Gpu
 from pycuda._jit.base.settings import Settings
 from pycuda._jit.binary.image import identify
@@ -18,6 +18,12 @@ from pycuda.compiler import CompileError, LinkError, compile, list_kernels
 
 KERNEL = "__global__ void k() {}"
 NESTED = "__global__ void c() {} __global__ void p() { c<<<1, 1>>>(); }"
+
+
+def info(*gpus):
+    driver = gpus[0].driver if gpus else (13, 0)
+    devices = [("a GPU", divmod(gpu.number, 10)) for gpu in gpus]
+    return dict(cli.info(lambda: (driver, devices), Settings.read()))
 
 
 def majors(name):
@@ -35,13 +41,13 @@ def nvcc_alone(cache_dir, monkeypatch, tmp_path):
     else:
         (tmp_path / "nvcc").symlink_to(path)
         monkeypatch.setenv("PATH", str(tmp_path))
-    if dict(overview.tools(None, Settings.read()))["  host compiler"] != "not found":
+    if info()["  host compiler"] != "not found":
         pytest.skip("this nvcc brings its own host compiler")
 
 
 def test_nvrtc_takes_over_from_nvcc_without_a_host_compiler(nvrtc, nvcc_alone):
     assert list(list_kernels(compile(KERNEL, arch="sm_90"))) == ["k"]
-    lines = dict(overview.tools(None, Settings.read()))
+    lines = info()
     assert "has no host compiler" in lines["nvcc"] and "CUDA 0.0" not in lines["nvcc"]
     assert lines["default compiler"].startswith("nvrtc")
 
@@ -96,7 +102,7 @@ def test_unit_that_is_too_new_for_the_driver(backend):
 @pytest.mark.parametrize(("gpu", "advice"), [
     (Gpu(70, (13, 0)), "cuda12"), (Gpu(90, (12, 4)), "cuda12"), (Gpu(90, (13, 0)), "cuda13")])
 def test_advice_names_the_extra_that_fits(cache_dir, monkeypatch, gpu, advice):
-    assert overview.extra(gpu)[1].startswith(advice)
+    assert info(gpu)["  fitting extra"].startswith(advice)
     monkeypatch.setattr(locate, "all_library_dirs", lambda _: [])
     with pytest.raises(CompileError, match=f"The extra {advice} of"):
         build(make_request(KERNEL, backend="nvrtc", gpu=gpu))

@@ -15,7 +15,7 @@ MODULES = {path.relative_to(ROOT).with_suffix("").parts: ast.parse(path.read_byt
 #: A package may import only those with a lower number.
 LAYERS = {"__init__": 0, "base": 1, "binary": 2, "cxx": 3, "cache": 4, "toolkit": 5,
           "compilers": 6, "linkers": 6, "build": 7, "queries": 8, "bundles": 9, "module": 10,
-          "calls": 11, "overview": 12, "cli": 13}
+          "calls": 11, "cli": 12}
 
 
 def imports(tree):

@@ -1,7 +1,7 @@
 """Compiles the sources in parallel and links them with the other inputs, behind the cache."""
 from __future__ import annotations
 
-import functools
+import os
 from typing import TYPE_CHECKING
 
 from pycuda._errors import LinkError
@@ -10,6 +10,7 @@ from pycuda._jit.binary.image import identify
 from pycuda._jit.build import naming, select
 from pycuda._jit.build.artifact import artifact_of
 from pycuda._jit.build.compile_step import compile_unit, job_for
+from pycuda._jit.build.inputs import Input
 from pycuda._jit.cache import dependencies, keys
 from pycuda._jit.linkers import link
 from pycuda._jit.linkers.interface import LinkJob
@@ -17,12 +18,15 @@ from pycuda._jit.toolkit import locate
 
 
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from pycuda._jit.binary.image import Code
     from pycuda._jit.build.artifact import Artifact
     from pycuda._jit.build.context import BuildContext
     from pycuda._jit.build.plan import Step
-    from pycuda._jit.cache.dependencies import Dependencies
     from pycuda._jit.compilers.interface import Job
+
+_RUNTIME = locate.static_library("cudadevrt")
 
 
 def compile_and_link(context: BuildContext, step: Step) -> Artifact:
@@ -38,11 +42,21 @@ def compile_and_link(context: BuildContext, step: Step) -> Artifact:
 
 
 def _build(context: BuildContext, step: Step, jobs: list[Job]) -> Artifact:
-    files = _Files(context)
+    files: dict[str, bytes] = {}  # that the link reads, for the cache to watch
+
+    def read(entry: Input) -> Code:
+        data = entry.content()
+        if entry.path:
+            files[entry.path] = data
+        return identify(data, entry.label)
+
+    # The link adds the device runtime where it is needed, also one that is given as an input.
     given = [*context.request.inputs, *context.libraries.found]
+    runtime = next((entry.path for entry in given
+                    if os.path.basename(entry.path or "") == _RUNTIME), None)
+    given = [entry for entry in given if not runtime or entry.path != runtime] or given
     # These are read first, so that a bad input is named before the compilers start.
-    compiled = [files.read(entry.path, entry.label) if entry.path else entry.read()
-                for entry in given if not entry.is_source]
+    compiled = [read(entry) for entry in given if not entry.is_source]
     if any(map(_has_only_ltoir, compiled)) and not context.request.options.has("-G"):
         # Unless it sees the callers, the linker optimises all of a library, which can take minutes.
         context = context._replace(request=context.request._replace(lto=True))
@@ -53,11 +67,14 @@ def _build(context: BuildContext, step: Step, jobs: list[Job]) -> Artifact:
     own, foreign = iter(_as_code(context, units)), iter(compiled)
     inputs = tuple(next(own if entry.is_source else foreign) for entry in given)
 
-    image, link_log = _link(context, step, inputs, len(units) == len(inputs), files)
+    job = _link_job(context, step, inputs, trusted=not (compiled or runtime))
+    image, link_log = _link(
+        context, job, lambda: read(Input("cudadevrt", path=runtime or _find_runtime(context, job))))
+    watched = None if link.may_read_other_files(job.options) else dependencies.of_files(files)
     artifact = artifact_of(
         image, _joined_logs(context, units) + link_log,
         {name: symbol for unit in units for name, symbol in unit.symbols.items()},
-        dependencies.merge([files.dependencies(), *(unit.dependencies for unit in units)]))
+        dependencies.merge([watched, *(unit.dependencies for unit in units)]))
     return artifact._replace(wrapped=any(unit.wrapped for unit in units),
                              facts=naming.as_facts(assigned))
 
@@ -93,16 +110,19 @@ def _joined_logs(context: BuildContext, units: list[Artifact]) -> str:
                    for unit, given in zip(units, context.request.sources, strict=True) if unit.log)
 
 
-def _link(context: BuildContext, step: Step, inputs: tuple[Code, ...], trusted: bool, files: _Files
-          ) -> tuple[Code, str]:
-    request = context.request
-    arch = link.settle_arch(inputs, step.final)
-    job = LinkJob(inputs, arch, link.needs_lto(inputs, arch, request.lto), request.options,
-                  request.settings.environment, trusted, request.keep, request.gpu)
-    linkers = select.linkers(request, context.compiler, job, context.store, context.connection)
-    log.progress("linking %d inputs for %s", len(inputs), arch)
+def _link_job(context: BuildContext, step: Step, inputs: tuple[Code, ...], trusted: bool
+              ) -> LinkJob:
+    request, arch = context.request, link.settle_arch(inputs, step.final)
+    return LinkJob(inputs, arch, link.needs_lto(inputs, arch, request.lto), request.options,
+                   request.settings.environment, trusted, request.keep, request.gpu,
+                   context.connection)
+
+
+def _link(context: BuildContext, job: LinkJob, runtime: Callable[[], Code]) -> tuple[Code, str]:
+    linkers = select.linkers(context.request, context.compiler, job, context.store)
+    log.progress("linking %d inputs for %s", len(job.inputs), job.arch)
     try:
-        return link.link(job, linkers, functools.partial(files.read_runtime, job))
+        return link.link(job, linkers, runtime)
     except LinkError as error:
         if context.libraries.skipped and log.undefined_symbols(error.stderr):
             error.msg += ("\nThese were not found, or hold no device code: "
@@ -110,33 +130,12 @@ def _link(context: BuildContext, step: Step, inputs: tuple[Code, ...], trusted: 
         raise
 
 
-class _Files:
-    """Reads the compiled files of one link, and records them for the cache."""
-
-    def __init__(self, context: BuildContext) -> None:
-        self._context = context
-        self._contents: dict[str, bytes] = {}
-
-    def read(self, path: str, label: str) -> Code:
-        with open(path, "rb") as file:
-            self._contents[path] = file.read()
-        return identify(self._contents[path], label)
-
-    def read_runtime(self, job: LinkJob) -> Code:
-        context = self._context
-        major = max(code.toolkit[0] for code in job.inputs)
-        if job.gpu and major < 12:  # old PTX, or code that does not say
-            major = job.gpu.driver[0]
-        path = select.device_runtime(context.request, context.compiler, context.store, major)
-        if not path:
-            raise LinkError(
-                f"this code needs the device runtime, {locate.static_library('cudadevrt')}, which "
-                "was not found. Install the CUDA toolkit, or 'pip install nvidia-cuda-runtime', "
-                "or link where the toolkit is, with compile(..., link=True).")
-        return self.read(path, "cudadevrt")
-
-    def dependencies(self) -> Dependencies | None:
-        """Return None if the linker may have read more than these files."""
-        if link.may_read_other_files(self._context.request.options):
-            return None
-        return dependencies.of_files(self._contents)
+def _find_runtime(context: BuildContext, job: LinkJob) -> str:
+    major = max(code.toolkit[0] for code in job.inputs)
+    if job.gpu and major < 12:  # old PTX, or code that does not say
+        major = job.gpu.driver[0]
+    if path := select.device_runtime(context.request, context.compiler, context.store, major):
+        return path
+    raise LinkError(f"this code needs the device runtime, {_RUNTIME}, which was not found. Install "
+                    "the CUDA toolkit, or 'pip install nvidia-cuda-runtime', or link where the "
+                    "toolkit is, with compile(..., link=True).")

@@ -11,8 +11,9 @@ from pycuda._jit.base.arch import parse_arch, version_text
 from pycuda._jit.compilers.nvcc.arguments import environment_options
 from pycuda._jit.compilers.nvcc.compiler import Nvcc
 from pycuda._jit.compilers.nvrtc.compiler import Nvrtc
-from pycuda._jit.linkers import driver, nvjitlink, nvlink
+from pycuda._jit.linkers import nvjitlink
 from pycuda._jit.toolkit import choice, describe, locate
+from pycuda._jit.toolkit.describe import Toolkit
 from pycuda._jit.toolkit.nvcc import find_nvcc, host_compiler_advice
 from pycuda._jit.toolkit.nvrtc import find_nvrtcs, install_advice
 
@@ -20,12 +21,12 @@ from pycuda._jit.toolkit.nvrtc import find_nvrtcs, install_advice
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from pycuda._jit.base.driver import Connection
     from pycuda._jit.build.request import Request
     from pycuda._jit.cache.store import Store
     from pycuda._jit.compilers.interface import Compiler
-    from pycuda._jit.linkers.interface import Linker, LinkJob
-    from pycuda._jit.toolkit.describe import Toolkit
+    from pycuda._jit.linkers.interface import LinkJob
+
+_NO_LTO = "cannot optimise at link time"
 
 
 def compiler(request: Request, store: Store) -> Compiler:
@@ -102,25 +103,27 @@ def linkers_key(request: Request, compiler: Compiler | None) -> list[object]:
     return parts
 
 
-def linkers(request: Request, compiler: Compiler | None, job: LinkJob, store: Store,
-            connection: Connection | None) -> Iterator[Linker]:
+def linkers(request: Request, compiler: Compiler | None, job: LinkJob, store: Store
+            ) -> Iterator[Toolkit]:
     """Yield the linkers at hand, in the order of preference. Each is looked for in its turn."""
     in_process = compiler.in_process if compiler else request.backend == "nvrtc"
     order = ["nvlink", "nvJitLink"]
     if in_process and not job.options.has("-Xnvlink"):
         order.reverse()
-    order.insert(0 if _driver_comes_first(job, in_process) else len(order), "driver")
+    order.insert(0 if _driver_comes_first(job, in_process) else len(order), "the driver")
 
     for name in order:
         if name == "nvlink":
             toolkit = compiler.toolkit if compiler and not in_process else _nvcc(request, store)
             if toolkit and toolkit.nvlink:
-                yield nvlink.describe(toolkit, job.lto)
+                yield toolkit._replace(name=name, path=toolkit.nvlink,
+                                       fault=_NO_LTO if job.lto and not toolkit.nvvm else None)
         elif name == "nvJitLink":
-            libraries = locate.libraries(name, request.settings)
-            yield from filter(None, (nvjitlink.describe(path) for path, _ in libraries))
-        elif connection and connection.context and request.gpu:
-            yield driver.describe(connection, request.gpu, job.lto)
+            yield from (nvjitlink.describe(path)
+                        for path, _ in locate.libraries(name, request.settings))
+        elif job.connection and job.connection.context and job.gpu:
+            yield Toolkit(name, "", job.gpu.driver, (job.gpu.number,),
+                          fault=_NO_LTO if job.lto else None)
 
 
 def _driver_comes_first(job: LinkJob, in_process: bool) -> bool:

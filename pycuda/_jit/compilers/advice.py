@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 HOST_HEADER = (r"(?:[a-z_]+|(?:bits|sys|linux)/.*|(?:complex|ctype|dlfcn|errno|fcntl|fenv|\w*intrin"
                r"|locale|malloc|omp|pthread|setjmp|signal|strings|unistd|wchar|wctype|windows)\.h)")
 CUDA_HEADER = r"(?:(?:cuda|cub|thrust|crt|nv)/.*|(?:cuda|cuComplex|cooperative_groups|mma)[_./].*)"
-_LIBRARY_HEADER = rf'(?!curand|(?:{HOST_HEADER}|{CUDA_HEADER})[":])'
+_LIBRARY_HEADER = rf'(?!{HOST_HEADER}[":])'  # a user's may be named like CUDA's
 
 # Patterns for the log of either compiler, each with its advice.
 _ADVICE = [

@@ -9,20 +9,24 @@ from pycuda._jit.base.arch import version_text
 from pycuda._jit.base.log import PASS_THE_FILE, undefined_symbols
 from pycuda._jit.binary import symbols
 from pycuda._jit.cxx import demangle
-from pycuda._jit.toolkit import choice
 
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
     from pycuda._jit.binary.image import Code
-    from pycuda._jit.linkers.interface import Linked, Linker, LinkJob
+    from pycuda._jit.linkers.interface import Linked, LinkJob
+    from pycuda._jit.toolkit.describe import Toolkit
 
 _REGISTERS = re.compile(
     r"function '([^']+)' with max regcount of (\d+) calls function '([^']+)' with "
     r"regcount of (\d+)")
 _DUPLICATE = re.compile(r"(?:Multiple definition of|Linking globals named) '([^']+)'")
 _NAMED_INPUTS = 8
+_NEWER_LINKER = (
+    "Install a linker as new as the inputs, with 'pip install --upgrade nvidia-nvjitlink' (for "
+    "CUDA 12, nvidia-nvjitlink-cu12). Within a major version, that needs no newer driver. Or "
+    "rebuild the inputs with the toolkit at hand, or update the driver.")
 _DECLARE_ALIKE = ("If an input is meant to define it, declare it the same way everywhere: with the "
                   'same parameters, in the same namespace, and with extern "C" or without.')
 
@@ -37,26 +41,16 @@ def too_new(job: LinkJob, log: str) -> str:
     return f"cannot read the LTO-IR of {' or '.join(labels)}, which is from a newer CUDA"
 
 
-def no_linker(job: LinkJob, refusals: Sequence[tuple[Linker, str]]) -> LinkError:
+def no_linker(job: LinkJob, refusals: Sequence[tuple[Toolkit, str]]) -> LinkError:
     """Say why each linker does not take the *job*, and what would help."""
     reasons = "; ".join(f"{linker.name} (CUDA {version_text(linker.version)}) {reason}"
                         for linker, reason in refusals)
-    return LinkError(f"no linker can take these inputs: {reasons or 'none was found'}.\n"
-                     + _way_to_a_linker(job))
-
-
-def _way_to_a_linker(job: LinkJob) -> str:
     major = max(code.toolkit[0] for code in job.inputs)
+    remedy = _NEWER_LINKER
     if job.gpu and major > job.gpu.driver[0]:
-        return (f"Code from CUDA {major} cannot run on this driver. Update the driver, or rebuild "
-                f"the inputs with CUDA {job.gpu.driver[0]}.")
-    if job.gpu:
-        major = choice.major_for(job.gpu) or 0
-    package = "nvidia-nvjitlink-cu12" if major == 12 else "nvidia-nvjitlink"
-    if 0 < major < 12 or (job.gpu and not major):
-        return "Install the CUDA toolkit that the inputs were built with, or update the driver."
-    return (f"Install a linker as new as the inputs: 'pip install --upgrade {package}' needs no "
-            "newer driver. Or rebuild the inputs with the toolkit at hand, or update the driver.")
+        remedy = (f"Code from CUDA {major} cannot run on this driver. Update the driver, or "
+                  f"rebuild the inputs with CUDA {job.gpu.driver[0]}.")
+    return LinkError(f"no linker can take these inputs: {reasons or 'none was found'}.\n{remedy}")
 
 
 def duplicate(symbol: str, labels: Sequence[str]) -> str:

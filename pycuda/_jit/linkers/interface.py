@@ -6,16 +6,15 @@ from typing import TYPE_CHECKING, NamedTuple
 
 
 if TYPE_CHECKING:
-    from collections.abc import Callable, Mapping, Sequence
+    from collections.abc import Mapping, Sequence
 
-    from pycuda._jit.base.arch import Arch, Gpu, Version
+    from pycuda._jit.base.arch import Arch, Gpu
+    from pycuda._jit.base.driver import Connection
     from pycuda._jit.base.options import Options
     from pycuda._jit.binary.image import Code
 
 #: Matches each of :meth:`LinkJob.file_names`. Its first group is the input's index.
 FILE_NAME = re.compile(r"pycuda(\d+)_(?:input|cudadevrt)\.\w+")
-
-NO_LTO = "cannot optimise at link time"
 
 
 def usable_kinds(code: Code, arch: Arch) -> set[str]:
@@ -35,6 +34,7 @@ class LinkJob(NamedTuple):
     trusted: bool = False
     keep: bool = False  # the linker's folder
     gpu: Gpu | None = None  # whose driver has to load the image
+    connection: Connection | None = None  # to that driver
     #: Whether LTO has to keep the functions that no LTO-IR calls. nvlink knows that by itself.
     keep_functions: bool = False
     #: Whether to leave the link unfinished, and give one readable unit: a cubin or PTX.
@@ -59,14 +59,6 @@ class Linked(NamedTuple):
     image: bytes | None  # None after an error
     log: str
     command: Sequence[str] = ()
-
-
-class Linker(NamedTuple):
-    name: str
-    version: Version
-    archs: tuple[int, ...]  # empty if it does not say
-    run: Callable[[LinkJob], Linked]
-    fault: str | None = None  # why it cannot take the job that it was described for
 
 
 def lto_settings(options: Options) -> str:

@@ -12,7 +12,7 @@ from pycuda._jit.base.log import undefined_symbols
 from pycuda._jit.binary import symbols
 from pycuda._jit.binary.image import identify
 from pycuda._jit.cxx import demangle
-from pycuda._jit.linkers import advice, child_launches
+from pycuda._jit.linkers import advice, child_launches, driver, nvjitlink, nvlink
 from pycuda._jit.linkers.interface import FILE_NAME, usable_kinds
 from pycuda._jit.toolkit import choice
 
@@ -23,7 +23,8 @@ if TYPE_CHECKING:
     from pycuda._jit.base.options import Options
     from pycuda._jit.binary.image import Code
     from pycuda._jit.binary.symbols import Symbol
-    from pycuda._jit.linkers.interface import Linked, Linker, LinkJob
+    from pycuda._jit.linkers.interface import Linked, LinkJob
+    from pycuda._jit.toolkit.describe import Toolkit
 
 _TRY_ANOTHER = re.compile(
     r"newer than toolkit|Unsupported \.version|unsupported (ptx|toolchain)|elfLink nvvm error"
@@ -65,7 +66,7 @@ def may_read_other_files(options: Options) -> bool:
     return not all(_READS_NO_FILE.fullmatch(word) for word in options.passed_on("-Xnvlink"))
 
 
-def link(job: LinkJob, candidates: Iterable[Linker], runtime: Callable[[], Code]
+def link(job: LinkJob, candidates: Iterable[Toolkit], runtime: Callable[[], Code]
          ) -> tuple[Code, str]:
     """Return the image and the log. *runtime* gives ``cudadevrt``, and is called only on need."""
     tables = [symbols.read(code, job.arch.number) or [] for code in job.inputs]
@@ -92,50 +93,57 @@ def link(job: LinkJob, candidates: Iterable[Linker], runtime: Callable[[], Code]
     raise advice.no_linker(job, refusals)
 
 
-def _link_with(linker: Linker, job: LinkJob, runtime: Callable[[], Code], needs_runtime: bool
+def _link_with(linker: Toolkit, job: LinkJob, runtime: Callable[[], Code], needs_runtime: bool
                ) -> Linked:
-    """Link with one *linker*. Every further run of it is in this function and the next."""
-    # LTO has one set of floating-point settings. Inputs with others are optimised beforehand.
+    """Link with one *linker*, and with the device runtime if the code needs it."""
+    if not needs_runtime:
+        linked = _optimise_and_link(linker, job)
+        if not _lacks_runtime(linked.log):  # opaque code shows that only now
+            return linked
+    if not usable_kinds(runtime(), job.arch):
+        raise LinkError(f"the device runtime, cudadevrt, has no code for {job.arch}, only for "
+                        f"{runtime().arch_names}. Use the toolkit that was made for this GPU.")
+    job, notes = _with_checked_launches(linker, job)
+    linked = _optimise_and_link(linker, job._replace(inputs=(*job.inputs, runtime())))
+    return linked._replace(log=linked.log + notes)
+
+
+def _lto_groups(job: LinkJob) -> list[list[Code]]:
+    """Return the inputs that LTO takes, by their floating-point settings. The largest is last."""
     groups: dict[str, list[Code]] = {}
     for code in filter(job.optimises, job.inputs):
         groups.setdefault(job.math_of(code), []).append(code)
-    for group in sorted(groups.values(), key=lambda group: sum(len(c.data) for c in group))[:-1]:
+    return sorted(groups.values(), key=lambda group: sum(len(code.data) for code in group))
+
+
+def _optimise_and_link(linker: Toolkit, job: LinkJob) -> Linked:
+    """LTO has one set of floating-point settings, so inputs with others are optimised first."""
+    for group in _lto_groups(job)[:-1]:
         linked = _run(linker, job._replace(inputs=tuple(group), partial=True))
         if not linked.image:
             return linked
         job = _replaced(job, group, _as_unit(linked.image, group))
 
-    notes = ""
-    if not needs_runtime:
-        linked = _run(linker, job)
-    if needs_runtime or _lacks_runtime(linked.log):  # opaque code shows that only now
-        if not usable_kinds(runtime(), job.arch):
-            raise LinkError(f"the device runtime, cudadevrt, has no code for {job.arch}, only for "
-                            f"{runtime().arch_names}. Use the toolkit that was made for this GPU.")
-        job, notes = _with_checked_launches(linker, job)
-        job = job._replace(inputs=(*job.inputs, runtime()))
-        linked = _run(linker, job)
-
-    if job.lto and "Undefined reference" in linked.log:
+    linked = _run(linker, job)
+    if job.lto and "Undefined reference" in linked.log and not _lacks_runtime(linked.log):
         # LTO may have dropped a function that only inputs without LTO-IR call.
         again = _run(linker, job._replace(keep_functions=True))
-        linked = again if again.image else linked
-    return linked._replace(log=linked.log + notes)
+        return again if again.image or _lacks_runtime(again.log) else linked
+    return linked
 
 
-def _with_checked_launches(linker: Linker, job: LinkJob) -> tuple[LinkJob, str]:
+def _with_checked_launches(linker: Toolkit, job: LinkJob) -> tuple[LinkJob, str]:
     """Return the *job* with the checks of :mod:`child_launches`, and a warning or nothing.
 
     A partial link makes opaque inputs readable. Those with LTO-IR go through it together, so that
     they are still optimised as one, unless one of them asks for its errors.
     """
-    optimised = [code for code in job.inputs if job.optimises(code)]
-    groups = [optimised]*bool(optimised) + [[code] for code in job.inputs if code not in optimised]
-    notes, extra = "", []
+    groups = _lto_groups(job) + [[code] for code in job.inputs if not job.optimises(code)]
+    notes, extra = "", set()
     while groups:
         group = groups.pop()
-        unit, lto = group[0], group[0] in optimised
-        if lto or not symbols.readable_pieces(unit, job.arch.number):
+        unit, lto = group[0], job.optimises(group[0])
+        if lto or not child_launches.is_readable(unit):
             image = _run(linker, job._replace(inputs=tuple(group), lto=lto, partial=True)).image
             if not image:
                 notes += (f"{linker.name} cannot unpack {unit.label}, so if a kernel there fails "
@@ -143,7 +151,8 @@ def _with_checked_launches(linker: Linker, job: LinkJob) -> tuple[LinkJob, str]:
                 continue
             unit = _as_unit(image, group)
         if checked := child_launches.checked(unit, job.arch.number):
-            job, extra = _replaced(job, group, checked), [child_launches.checks()]
+            job = _replaced(job, group, checked[0])
+            extra.add(checked[1])
         elif len(group) > 1 and child_launches.asks_for_errors(unit):
             groups += [[code] for code in group]
     return job._replace(inputs=(*job.inputs, *extra)), notes
@@ -160,10 +169,15 @@ def _replaced(job: LinkJob, group: list[Code], unit: Code) -> LinkJob:
     return job._replace(inputs=inputs, lto=any(map(job.optimises, inputs)))
 
 
-def _run(linker: Linker, job: LinkJob) -> Linked:
+def _run(linker: Toolkit, job: LinkJob) -> Linked:
     """Run the *linker* once. In its log, the inputs go by their labels."""
     with workers.slots():
-        linked = linker.run(job)
+        if linker.name == "nvlink":
+            linked = nvlink.run(linker, job)
+        elif linker.name == "nvJitLink":
+            linked = nvjitlink.run(linker, job)
+        else:
+            linked = driver.run(job)
     log = _NO_DEBUG_INFO.sub("", linked.log)
     return linked._replace(log=FILE_NAME.sub(lambda name: job.inputs[int(name[1])].label, log))
 

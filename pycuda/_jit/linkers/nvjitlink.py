@@ -1,12 +1,12 @@
 """Links with nvJitLink, the library that goes with NVRTC."""
 from __future__ import annotations
 
-import functools
 import re
 from typing import TYPE_CHECKING
 
-from pycuda._jit.linkers.interface import Linked, Linker, math_options, suffix_options
+from pycuda._jit.linkers.interface import Linked, math_options, suffix_options
 from pycuda._jit.toolkit import child, libnvjitlink
+from pycuda._jit.toolkit.describe import Toolkit
 
 
 if TYPE_CHECKING:
@@ -14,13 +14,11 @@ if TYPE_CHECKING:
     from pycuda._jit.linkers.interface import LinkJob
 
 
-def describe(path: str) -> Linker | None:
-    """Return None for a library that is broken, or older than CUDA 12.3."""
+def describe(path: str) -> Toolkit:
     try:
-        version = libnvjitlink.version(path)
+        return Toolkit("nvJitLink", path, libnvjitlink.version(path))
     except (OSError, AttributeError):
-        return None
-    return Linker("nvJitLink", version, (), functools.partial(_run, path, version))
+        return Toolkit("nvJitLink", path, fault="is broken, or older than CUDA 12.3")
 
 
 def _options(version: Version, job: LinkJob) -> list[str]:
@@ -43,8 +41,8 @@ def _options(version: Version, job: LinkJob) -> list[str]:
     return options
 
 
-def _run(path: str, version: Version, job: LinkJob) -> Linked:
-    options = _options(version, job)
+def run(linker: Toolkit, job: LinkJob) -> Linked:
+    path, options = linker.path, _options(linker.version, job)
     files = {name: code.data for name, code in zip(job.file_names(), job.inputs, strict=True)}
     # The library can crash on damaged input and after a failed LTO link, and some releases report
     # duplicate definitions only on stderr. A process of its own contains all three.

@@ -1,7 +1,6 @@
 """Links with nvlink, the program beside nvcc."""
 from __future__ import annotations
 
-import functools
 import os
 import re
 import shutil
@@ -12,7 +11,7 @@ from pycuda._jit.base import process
 from pycuda._jit.base.files import read_file, scratch, write_file
 from pycuda._jit.binary import coff, elf, fatbin
 from pycuda._jit.binary.image import DEVICE_SECTION, as_entry
-from pycuda._jit.linkers.interface import NO_LTO, Linked, Linker, math_options, suffix_options
+from pycuda._jit.linkers.interface import Linked, math_options, suffix_options
 from pycuda._jit.toolkit import locate
 
 
@@ -28,13 +27,7 @@ _MACHINES = {"x86_64": 62, "aarch64": 183, "ppc64le": 21}
 _FATBIN_WRAPPER = struct.pack("<II16x", 0x466243b1, 1)
 
 
-def describe(toolkit: Toolkit, lto: bool) -> Linker:
-    return Linker("nvlink", toolkit.version, toolkit.archs, functools.partial(_run, toolkit),
-                  NO_LTO if lto and not toolkit.nvvm else None)
-
-
-def _run(toolkit: Toolkit, job: LinkJob) -> Linked:
-    assert toolkit.nvlink
+def run(linker: Toolkit, job: LinkJob) -> Linked:
     options = _options(job)
     job = job._replace(inputs=tuple(_wrapped(code, job) for code in job.inputs))
     with scratch(job.keep) as folder:
@@ -42,9 +35,9 @@ def _run(toolkit: Toolkit, job: LinkJob) -> Linked:
         for name, code in zip(files, job.inputs, strict=True):
             write_file(folder, name, code.data)
         if job.lto:
-            assert toolkit.nvvm
-            options += ["-dlto", "-nvvmpath", _nvvm_folder(toolkit.nvvm, folder)]
-        command = [toolkit.nvlink, *_KEEP_ALL, *options, *job.options.passed_on("-Xnvlink"), *files,
+            assert linker.nvvm
+            options += ["-dlto", "-nvvmpath", _nvvm_folder(linker.nvvm, folder)]
+        command = [linker.path, *_KEEP_ALL, *options, *job.options.passed_on("-Xnvlink"), *files,
                    "-o", "linked.cubin"]
         return _run_without_unknown_options(command, folder, job)
 

@@ -4,7 +4,7 @@ Nothing here looks at the machine: the same arguments always give the same choic
 """
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeVar
+from typing import TYPE_CHECKING, NamedTuple
 
 from pycuda._jit.base.arch import version_text
 
@@ -13,22 +13,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
 
     from pycuda._jit.base.arch import Gpu, Version
-
-
-class Tool(Protocol):
-    """A compiler or a linker."""
-
-    @property
-    def version(self) -> Version:
-        """That of its CUDA release, or (0, 0) if it does not say."""
-
-    @property
-    def archs(self) -> tuple[int, ...]:
-        """The architectures that it knows, in ascending order, or none if it does not say."""
-
-    @property
-    def fault(self) -> str | None:
-        """Why it cannot do this work on any GPU, in words that follow its name."""
+    from pycuda._jit.toolkit.describe import Toolkit
 
 
 class Need(NamedTuple):
@@ -41,10 +26,7 @@ class Need(NamedTuple):
     input_label: str = ""
 
 
-T = TypeVar("T", bound=Tool)
-
-
-def choose(tools: Iterable[T], need: Need) -> Iterator[tuple[T, str | None]]:
+def choose(tools: Iterable[Toolkit], need: Need) -> Iterator[tuple[Toolkit, str | None]]:
     """Yield all *tools*, the best first, each with the reason why it will not do, or with None.
 
     *tools* come in the order of preference, and are read only as far as the caller reads on.
@@ -62,7 +44,7 @@ def choose(tools: Iterable[T], need: Need) -> Iterator[tuple[T, str | None]]:
     yield from sorted(unfit, key=lambda pair: pair[0].fault is not None)
 
 
-def _objection(tool: Tool, need: Need) -> str | None:
+def _objection(tool: Toolkit, need: Need) -> str | None:
     if tool.fault:
         return tool.fault
     if tool.version < need.input_version:

@@ -26,12 +26,12 @@ _known: dict[str, Any] = {}
 
 
 class Toolkit(NamedTuple):
-    """What a compiler says about itself, and the files that belong to it."""
+    """What a compiler or a linker says about itself, and the files that belong to it."""
 
     name: str  # for messages
     path: str
-    version: Version = (0, 0)
-    archs: tuple[int, ...] = ()  # empty if it does not say
+    version: Version = (0, 0)  # that of its CUDA release, if it says
+    archs: tuple[int, ...] = ()  # in ascending order, and empty if it does not say
     include_dirs: tuple[str, ...] = ()
     library_dirs: tuple[str, ...] = ()
     host_compiler: str | None = None
@@ -39,7 +39,7 @@ class Toolkit(NamedTuple):
     nvvm: str | None = None  # the library that nvlink needs for LTO
     adds_includes: bool = False  # a wrapper script or the environment forces a header in
     fingerprint: str = ""
-    fault: str | None = None  # why it cannot compile, in words that follow its name
+    fault: str | None = None  # why it cannot do the work on any GPU, in words that follow its name
 
     def knows(self, number: int) -> bool:
         return number in self.archs or not self.archs

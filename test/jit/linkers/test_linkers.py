@@ -3,12 +3,15 @@ from __future__ import annotations
 
 import re
 import struct
+from pathlib import Path
 
 import pytest
 
 from pycuda._jit.base.options import parse_options
 from pycuda._jit.binary import elf
 from pycuda._jit.build import select
+from pycuda._jit.build.context import prepare
+from pycuda._jit.build.request import make_request
 from pycuda._jit.linkers.link import may_read_other_files
 from pycuda.compiler import LinkError, compile, list_kernels
 
@@ -17,6 +20,8 @@ CALLER = "__device__ int f(int); __global__ void k(int *x) { *x = f(*x); }"
 CALLEE = "__device__ int f(int x) { return x + 1; }"
 OTHER = "__device__ int g(int x) { return x + 2; }"
 NESTED = "__global__ void c() {} __global__ void p() { c<<<1, 1>>>(); }"
+ASKS = """__global__ void c();
+    __global__ void q(int *x) { c<<<1, 1>>>(); *x = cudaPeekAtLastError(); }"""
 CHECKED, UNCHECKED = {"__pycuda__LaunchDeviceV2"}, {"__cudaCDP2LaunchDeviceV2"}
 
 
@@ -47,7 +52,8 @@ def calls_of(image, kernel):
     file = elf.Elf(image)
     names = [symbol.name for symbol in file.symbols()]
     return {names[each.symbol] for each in file.relocations()
-            if file.sections[each.section].name == f".text.{kernel}"} & (CHECKED | UNCHECKED)
+            if file.sections[each.section].name == f".text.{kernel}"
+            and names[each.symbol].endswith("LaunchDeviceV2")}
 
 
 def kernels(inputs, arch="sm_90", **settings):
@@ -62,9 +68,7 @@ def test_nested_launch(linker, lto):
 
 @pytest.mark.parametrize("lto", [False, True])
 def test_only_a_unit_that_asks_for_errors_goes_unchecked(linker, lto):
-    asks = """__global__ void c();
-        __global__ void q(int *x) { c<<<1, 1>>>(); *x = cudaPeekAtLastError(); }"""
-    image = compile([NESTED + "// cudaGetLastError()", asks], arch="sm_90", lto=lto)
+    image = compile([NESTED + "// cudaGetLastError()", ASKS], arch="sm_90", lto=lto)
     assert (calls_of(image, "_Z1pv"), calls_of(image, "_Z1qPi")) == (CHECKED, UNCHECKED)
 
 
@@ -74,6 +78,37 @@ def test_only_a_unit_that_asks_for_errors_goes_unchecked(linker, lto):
 def test_launch_in_a_compiled_input_is_checked(linker, run_nvcc, name, flags):
     image = compile([OTHER, run_nvcc(NESTED, name, *flags)], arch="sm_90")
     assert calls_of(image, "_Z1pv") == CHECKED
+
+
+def test_unit_that_asks_shares_floating_point_options(linker):
+    larger = "".join(f"__global__ void k{n}(float *x) {{ *x = tanf(*x*{n}); }}" for n in range(40))
+    units = [unit(source, lto=True, options=["-fmad=false"]) for source in (NESTED, ASKS)]
+    image = compile([*units, larger], arch="sm_90", lto=True)
+    assert (calls_of(image, "_Z1pv"), calls_of(image, "_Z1qPi")) == (CHECKED, UNCHECKED)
+
+
+@pytest.mark.parametrize(("ending", "called"), [
+    ("", "pycuLaunchDeviceV2"), ("*x = cudaGetLastError();", "cudaLaunchDeviceV2")])
+def test_launch_through_the_interface_of_cuda_11(linker, ending, called):
+    source = f"__global__ void c() {{}} __global__ void p(int *x) {{ c<<<1, 1>>>(); {ending} }}"
+    image = compile(source, arch="sm_80", link=True, options=["-DCUDA_FORCE_CDP1_IF_SUPPORTED"])
+    assert calls_of(image, "_Z1pPi") == {called}
+
+
+def test_launch_in_a_fatbin_that_is_partly_compressed(linker, run_nvcc):
+    packed = run_nvcc(NESTED, "p.fatbin", "--fatbin", "-rdc=true", "-Xfatbin=-compress-all",
+                      arch="compute_80").read_bytes()
+    plain = unit(NESTED, ["sm_80"], target="fatbin")
+    records = plain[16:] + packed[16:]
+    both = plain[:8] + struct.pack("<Q", len(records)) + records
+    assert calls_of(compile([OTHER, both], arch="sm_90"), "_Z1pv") == CHECKED
+
+
+@pytest.mark.parametrize("lto", [False, True])
+def test_device_runtime_as_an_input(linker, lto):
+    context = prepare(make_request(""))
+    runtime = Path(select.device_runtime(context.request, context.compiler, context.store))
+    assert calls_of(compile([NESTED, runtime], arch="sm_90", lto=lto), "_Z1pv") == CHECKED
 
 
 @pytest.mark.filterwarnings("error")

@@ -26,7 +26,9 @@ if TYPE_CHECKING:
 FLAGS = (("-lineinfo", None), ("-Xcicc", "-O0"))
 
 # Of each pair of warnings, 20011 and 20013 name the functions, and 20014 and 20015 do not.
-_WARNING = re.compile(r"(?m)^(?:.*[/\\])?(.+)\((\d+)\): warning #2001[13]-D: (.*?) is not allowed")
+# An option can hide the numbers.
+_WARNING = re.compile(r"(?m)^(?:.*[/\\])?(.+)\((\d+)\): warning(?: #2001[13]-D)?: "
+                      r'(calling a (?:constexpr )?__host__ function\(".*?) is not allowed')
 _NUMBERS = {"20011", "20013", "20014", "20015"}
 _STATEMENT = r"\.loc\s+(\d+) (\d+) "
 _INDIRECT_CALL = r"\{ // callseq(?s:(?!// callseq).)*?\bcall\b[^;%]*(?P<register>%rd\d+),"
