@@ -21,7 +21,7 @@ PYTHON = VENV / ("Scripts/python.exe" if sys.platform == "win32" else "bin/pytho
 
 #: What the package's extras of the same names hold.
 EXTRAS = {"cuda13": "cuda-toolkit[nvrtc,nvjitlink,cudart,cccl,crt,curand]>=13,<14",
-          "cuda12": "cuda-toolkit[nvrtc,nvjitlink,cudart,cccl,nvcc,curand]>=12.6,<13"}
+          "cuda12": "cuda-toolkit[nvrtc,nvjitlink,cudart,cccl,nvcc,curand]>=12.8,<13"}
 #: With the extra cuda13, these give its oldest libraries.
 _OLDEST = ("cuda-toolkit==13.0.*", "nvidia-nvjitlink==13.0.*")
 _NVCC = "cuda-toolkit[nvcc,nvvm,profiler]==13.0.*"

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 #: What the extras cuda13 and cuda12 hold.
 WHEELS = {13: "cuda-toolkit[nvrtc,nvjitlink,cudart,cccl,crt,curand]==13.*",
-          12: "cuda-toolkit[nvrtc,nvjitlink,cudart,cccl,nvcc,curand]>=12.6,<13"}
+          12: "cuda-toolkit[nvrtc,nvjitlink,cudart,cccl,nvcc,curand]>=12.8,<13"}
 
 # One header of each package that comes separately.
 _HEADERS = ("cuda/std/version", "cuda_runtime.h", "crt/host_defines.h", "curand_kernel.h")
