@@ -80,10 +80,14 @@ def test_object_from_nvcc(gpu, backend, run_nvcc):
 
 
 def test_interface_of_cuda_11(gpu):
-    if gpu.Context.get_device().compute_capability() >= (9, 0):
-        pytest.skip("needs a GPU before sm_90")
-    assert_second_raised(
-        run("SourceModule(source, relocatable=True, options=['-DCUDA_FORCE_CDP1_IF_SUPPORTED'])"))
+    options = ["-rdc=true", "-DCUDA_FORCE_CDP1_IF_SUPPORTED"]
+    unchecked = SOURCE.replace("LAUNCH;", "LAUNCH; cudaGetLastError();")
+    try:
+        SourceModule(unchecked, options=options).get_function("parent")(
+            gpu.InOut(np.zeros(1, np.int32)), np.int32(1), block=(2, 1, 1))
+    except gpu.Error:
+        pytest.skip("this GPU does not run that interface")
+    assert_second_raised(run(f"SourceModule(source, options={options})"))
 
 
 @pytest.mark.parametrize("lto", [False, True])

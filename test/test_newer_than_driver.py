@@ -60,8 +60,7 @@ def test_advice_without_a_linker(backend, monkeypatch):
     if gpu.driver[0] < 12:
         pytest.skip("nvJitLink came with CUDA 12")
     monkeypatch.setattr(select, "linkers", lambda *_: [])
-    package = "nvidia-nvjitlink" if gpu.driver[0] > 12 else "nvidia-nvjitlink-cu12"
-    with pytest.raises(LinkError, match=f"pip install --upgrade {package}'"):
+    with pytest.raises(LinkError, match=r"pip install --upgrade nvidia-nvjitlink'.*-cu12"):
         image_for(gpu, shipped)
 
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from pycuda._jit.build import select
 from pycuda._jit.build.artifact import Artifact
-from pycuda._jit.build.libraries import Libraries, find_libraries
+from pycuda._jit.build.libraries import find_libraries
 from pycuda._jit.build.plan import make_plan
 from pycuda._jit.cache.dependencies import Dependencies
 from pycuda._jit.cache.store import Store
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
     from pycuda._jit.base.driver import Connection
+    from pycuda._jit.build.inputs import Input
     from pycuda._jit.build.plan import Plan
     from pycuda._jit.build.request import Request
     from pycuda._jit.compilers.interface import Compiler
@@ -24,7 +25,7 @@ class BuildContext(NamedTuple):
     original: Request  # as the caller made it
     request: Request  # with the link that its libraries imply
     compiler: Compiler | None  # None if there is no source
-    libraries: Libraries
+    libraries: tuple[Input, ...]
     plan: Plan
     store: Store
     connection: Connection | None  # to the driver, whose linker may serve
@@ -72,10 +73,10 @@ def prepare(request: Request, connection: Connection | None = None) -> BuildCont
     store = Store(request.cache_dir, request.settings)
     compiler = select.compiler(request, store) if request.sources else None
 
-    libraries = Libraries()
+    libraries: tuple[Input, ...] = ()
     if request.link or (request.target == "cubin" and not request.relocatable):
         libraries = find_libraries(request, compiler.toolkit if compiler else None)
-    linked = request._replace(link=True, relocatable=True) if libraries.found else request
+    linked = request._replace(link=True, relocatable=True) if libraries else request
 
     plan = make_plan(linked, compiler)
     if any(step.arch == "native" for step in plan.steps):

@@ -44,7 +44,7 @@ def with_fallbacks(run: Callable[[BuildContext], Artifact], context: BuildContex
 
     is_in_source = not isinstance(failure, InputError) and log.source_errors(
         failure.stdout + failure.stderr)
-    if context.libraries.found and not request.link and not is_in_source:
+    if context.libraries and not request.link and not is_in_source:
         # Only -l led to a link, and it must not break a source that stands alone.
         with contextlib.suppress(CompileError):
             return again(request._replace(options=request.options._replace(libraries=())))

@@ -4,7 +4,7 @@ from __future__ import annotations
 import glob
 import mmap
 import os
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from pycuda._errors import LinkError
 from pycuda._jit.base.log import NO_HOST_LIBRARY
@@ -18,12 +18,6 @@ if TYPE_CHECKING:
     from pycuda._jit.toolkit.describe import Toolkit
 
 
-class Libraries(NamedTuple):
-    found: tuple[Input, ...] = ()
-    #: The names from ``-l`` that are missing or have no device code.
-    skipped: tuple[str, ...] = ()
-
-
 def _has_device_code(path: str) -> bool:
     try:
         with (open(path, "rb") as file,
@@ -33,19 +27,19 @@ def _has_device_code(path: str) -> bool:
         return False
 
 
-def find_libraries(request: Request, toolkit: Toolkit | None) -> Libraries:
+def find_libraries(request: Request, toolkit: Toolkit | None) -> tuple[Input, ...]:
     """Raise :exc:`LinkError` for a missing one of ``libraries``, but not for one of ``-l``."""
     names = [name for name in dict.fromkeys([*request.libraries, *request.options.libraries])
              if name != "cudadevrt"]  # which is added where it is needed
     if not names:
-        return Libraries()
+        return ()
     folders = [*request.options.library_dirs,
                *(toolkit.library_dirs if toolkit else locate.all_library_dirs(request.settings))]
     wheels = [root for entry in request.settings.python_path
               for root in sorted(glob.glob(os.path.join(glob.escape(entry), "nvidia", "*")))]
     in_wheels = [folder for root in wheels for folder in locate.library_dirs(os.path.abspath(root))]
 
-    found, skipped = [], []
+    found = []
     for name in names:
         path = locate.first_file([*folders, *in_wheels], locate.static_library(name))
         if path and (name in request.libraries or _has_device_code(path)):
@@ -56,6 +50,4 @@ def find_libraries(request: Request, toolkit: Toolkit | None) -> Libraries:
                 + ", ".join([*filter(os.path.isdir, folders), "NVIDIA's installed wheels"])
                 + ". Add its folder to library_dirs. It has to be a static library that was built "
                 f"with 'nvcc -dc'. {NO_HOST_LIBRARY}")
-        else:
-            skipped.append(name)
-    return Libraries(tuple(found), tuple(skipped))
+    return tuple(found)

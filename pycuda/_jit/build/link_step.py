@@ -36,7 +36,7 @@ def compile_and_link(context: BuildContext, step: Step) -> Artifact:
     key = keys.key(
         "link", step, jobs, request.name_expressions, context.announced, request.options,
         request.lto, request.settings.shortcuts, compiler.key() if compiler else None,
-        select.linkers_key(request, compiler), context.libraries.found,
+        select.linkers_key(request, compiler), context.libraries,
         [given.label if given.is_source else given for given in request.inputs])
     return context.cached(key, lambda: _build(context, step, jobs))
 
@@ -51,7 +51,7 @@ def _build(context: BuildContext, step: Step, jobs: list[Job]) -> Artifact:
         return identify(data, entry.label)
 
     # The link adds the device runtime where it is needed, also one that is given as an input.
-    given = [*context.request.inputs, *context.libraries.found]
+    given = [*context.request.inputs, *context.libraries]
     runtime = next((entry.path for entry in given
                     if os.path.basename(entry.path or "") == _RUNTIME), None)
     given = [entry for entry in given if not runtime or entry.path != runtime] or given
@@ -124,9 +124,11 @@ def _link(context: BuildContext, job: LinkJob, runtime: Callable[[], Code]) -> t
     try:
         return link.link(job, linkers, runtime)
     except LinkError as error:
-        if context.libraries.skipped and log.undefined_symbols(error.stderr):
-            error.msg += ("\nThese were not found, or hold no device code: "
-                          + ", ".join(f"-l{name}" for name in context.libraries.skipped))
+        found = {os.path.basename(entry.label) for entry in context.libraries} | {_RUNTIME}
+        skipped = [f"-l{name}" for name in job.options.libraries
+                   if locate.static_library(name) not in found]
+        if skipped and log.undefined_symbols(error.stderr):
+            error.msg += f"\nThese were not found, or hold no device code: {', '.join(skipped)}"
         raise
 
 

@@ -117,7 +117,7 @@ def _first_declaration(context: BuildContext, name: str, refusals: Sequence[Mapp
             "give a template's arguments, as in 'total<256>'.",
             stderr="".join(f"in {given.label}: {refused[name][0]}\n"
                            for given, refused in zip(sources, refusals, strict=True)))
-    if len(sources) == len(context.request.inputs) and not context.libraries.found:
+    if len(sources) == len(context.request.inputs) and not context.libraries:
         raise UnknownNameError(f"{name!r} is declared in {sources[index].label}, but none of the "
                                "sources defines it as a kernel or a variable.")
     return index

@@ -155,7 +155,7 @@ def _facts(context: BuildContext, built: Artifact) -> dict[str, list[str]]:
     units = _ptx_units(context, owners)
     graph = References([unit.image for unit in units])
     own, others = _identify(graph, built)
-    compiled = [given.read() for given in [*request.inputs, *context.libraries.found]
+    compiled = [given.read() for given in [*request.inputs, *context.libraries]
                 if not given.is_source]
 
     facts: dict[str, list[str]] = {}
