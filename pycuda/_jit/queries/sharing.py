@@ -37,6 +37,7 @@ if TYPE_CHECKING:
 
 _UNIT_IN_SYMBOL = re.compile(r"_INTERNAL_|_GLOBAL__N")
 _NUMBERED = re.compile(r"\$\d+$")
+_COMPILERS_TABLES = (b"_ZTV", b"__const")  # of virtual functions, and of a local array's values
 _NEEDS_GLOBAL_MEMORY = "needs global memory"
 _AS_GLOBAL = ("pycuda-no-constant.h", "#undef __constant__\n#define __constant__ __device__\n")
 
@@ -84,14 +85,13 @@ def variables_of(artifact: Artifact) -> list[str]:
 def build(context: BuildContext, module: Artifact, topic: str) -> Artifact:
     """Build the name expressions of *context*, with the facts. *topic* tells the module's build."""
     built = run_plan(context)
-    if not (variables_of(built) or _may_have_function_pointers(built)
-            or _may_have_function_pointers(module)):
+    if not (_may_share(built) or _may_share(module)):
         return built
 
     request = context.request
     facts = context.cached(
-        keys.key("uses", topic, request.name_expressions, request.headers),
-        lambda: Artifact(facts=_facts(context, built), dependencies=built.dependencies)
+        keys.key("uses", topic, request.name_expressions, request.headers, variables_of(module)),
+        lambda: Artifact(facts=_facts(context, built, module), dependencies=built.dependencies)
         ).facts
     # Each image has its own constant memory, so a pointer into that would be one to a copy.
     if _NEEDS_GLOBAL_MEMORY in facts and _AS_GLOBAL not in request.headers:
@@ -101,6 +101,12 @@ def build(context: BuildContext, module: Artifact, topic: str) -> Artifact:
         with contextlib.suppress(CompileError):
             return build(context._replace(request=request), module, topic)
     return built._replace(facts=facts)
+
+
+def _may_share(artifact: Artifact) -> bool:
+    """In code that is compiled as a whole, an address in a table shows only by the table."""
+    has_tables = any(name in artifact.image for name in _COMPILERS_TABLES)
+    return bool(variables_of(artifact)) or has_tables or _may_have_function_pointers(artifact)
 
 
 def _may_have_function_pointers(artifact: Artifact) -> bool:
@@ -146,15 +152,19 @@ def _identify(graph: References, built: Artifact) -> tuple[dict[Entity, Use], li
              for name, count in others.items() for position in range(count)])
 
 
-def _facts(context: BuildContext, built: Artifact) -> dict[str, list[str]]:
+def _facts(context: BuildContext, built: Artifact, module: Artifact) -> dict[str, list[str]]:
     request = context.request
-    owners = dict.fromkeys(request.name_expressions, 0)
+    in_module = {stable_name(each) for each in variables_of(module) if not _NUMBERED.search(each)}
+    unmatched = in_module - set(map(stable_name, variables_of(built)))
+    owners = dict.fromkeys([*(module.symbols if unmatched else ()), *request.name_expressions], 0)
     if len(request.sources) > 1:
         # With the module's own names, the units define each static variable that its image has.
         owners = dict(context.announced + naming.announced_in(built, len(request.sources)))
     units = _ptx_units(context, owners)
     graph = References([unit.image for unit in units])
     own, others = _identify(graph, built)
+    # These remain if the module is from another compiler, for which int64_t is another type.
+    unmatched -= {stable_name(each.symbol) for each in graph.definitions}
     compiled = [given.read() for given in [*request.inputs, *context.libraries]
                 if not given.is_source]
 
@@ -180,6 +190,9 @@ def _facts(context: BuildContext, built: Artifact) -> dict[str, list[str]]:
                   if each in own]
         if foreign or built.image.startswith(fatbin.MAGIC):  # code that the PTX does not show
             shared = list(dict.fromkeys([*shared, *own.values(), *others]))
+        if not refused and any(stable_name(use.name) not in in_module for use in shared):
+            refused = [f"{demangle.readable(each)}, which this compiler may name differently"
+                       for each in sorted(unmatched)]
         facts[name] = refused or sorted({demangle.readable(use.name) for use in shared})
         if not refused:
             facts[f"shared by {name}"] = [" ".join(map(str, use)) for use in shared]

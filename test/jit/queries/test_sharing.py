@@ -2,6 +2,7 @@
 from __future__ import annotations
 
 import logging
+import sys
 
 import pytest
 
@@ -114,6 +115,40 @@ def test_function_pointers_are_refused(backend, body):
         template <int> __global__ void choose(Step *step) {{ *step = twice; }}
         template <int> __global__ void k(int *x) {{ {body}; }}""", name_expressions=["choose<1>"])
     assert sharing.obstacles(built, "k<1>") == POINTERS
+
+
+@pytest.mark.parametrize("body", [
+    "new (x) Shape", "Step all[] = {up, down, up, up, down}; *(Step *) x = all[*x]",
+    "*(Step *) x = steps<N>[*x]"])
+def test_function_pointers_that_are_only_in_a_table(backend, body):
+    source = f"""
+        #include <new>
+        typedef int (*Step)(int);
+        __device__ int up(int x) {{ return x + 1; }}
+        __device__ int down(int x) {{ return x - 1; }}
+        struct Shape {{ __device__ virtual int sides() {{ return 0; }} }};
+        template <int> __device__ Step steps[2] = {{up, down}};
+        template <int N> __global__ void make(int *x) {{ {body}; }}
+        template <int> __global__ void k(int *x) {{ *x = (*(Step *) x)(1); }}"""
+    request = make_request(source, arch="sm_90", name_expressions=["make<0>"])
+    program = Program(request, build(request))
+    for name in ("k<1>", "make<1>"):
+        assert sharing.obstacles(*program.instances([name]), name) == POINTERS
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="int64_t is long long for both compilers")
+def test_variable_that_another_compiler_names_differently(nvcc, nvrtc):
+    request = make_request("""
+        #include <stdint.h>
+        __device__ int plain;
+        template <class T> __device__ T total;
+        template <class T> __global__ void add() { ++total<T>; }
+        template <int> __global__ void k() { ++plain; }""",
+        arch="sm_90", name_expressions=["total<int64_t>"], backend="nvcc")
+    module, names = build(request), ["add<int64_t>", "add<int>", "k<1>"]
+    for compiler, expected in [("nvcc", [False]*3), ("nvrtc", [True, True, False])]:
+        found = Program(request._replace(backend=compiler), module).instances(names)
+        assert list(map(bool, map(sharing.obstacles, found, names))) == expected
 
 
 @pytest.mark.parametrize("flags", [[], ["-G"]])
