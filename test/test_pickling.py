@@ -99,7 +99,7 @@ def test_copy_is_built_again_for_another_gpu(saved, run_with_stand_in):
     driver.Device.compute_capability = lambda device: (8, 0)
     module, size, one = pickle.loads(Path("saved").read_bytes())
     assert launch(one, "f4") == "_Z4sizeIfEvPT_"
-    for image in [module.image, module._loaded.find("size<float>", "kernel").image]:
+    for image in [module.image, module._loaded.program.instances(["size<float>"])[0].image]:
         assert identify(image, "").arch_names == "sm_80"
     """)
 

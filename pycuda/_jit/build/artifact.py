@@ -33,16 +33,17 @@ class Artifact(NamedTuple):
     #: It is from a bundle that was recorded before types were, so what that lacks may stay unknown.
     untyped: bool = False
 
-    def to_json(self) -> object:
-        """Return all but the image and the dependencies."""
-        return self.log, dict(self.symbols), self.names, self.wrapped, dict(self.facts)
+    def to_json(self) -> dict[str, Any]:
+        """Return all but the image and the dependencies. Bundles store this, so its words stay."""
+        return {"log": self.log, "symbols": dict(self.symbols), "names": self.names,
+                "search_keys": 1, "extern_c": self.wrapped, "values": dict(self.facts),
+                "types": True}
 
     @classmethod
     def from_json(cls, data: Any, image: bytes, dependencies: Dependencies | None) -> Artifact:
-        log, found, names, wrapped, facts = data
-        if names is not None:
-            names = [Named(*name) for name in names]
-        return cls(image, log, found, names, dependencies, wrapped, facts)
+        names = data["names"] and [Named(*name) for name in data["names"]]
+        return cls(image, data["log"], data["symbols"], names, dependencies, data["extern_c"],
+                   data["values"], untyped="types" not in data)
 
 
 def artifact_of(code: Code, log: str = "", expressions: Mapping[str, str] | None = None,

@@ -39,6 +39,14 @@ class BuildContext(NamedTuple):
         return self._replace(original=self.original._replace(name_expressions=name_expressions),
                              request=self.request._replace(name_expressions=name_expressions))
 
+    def identity(self) -> object:
+        """Return what tells this build from others, apart from the contents of files."""
+        assert self.compiler
+        request = self.request
+        return (request.inputs, request.options, request.headers, request.wrap, request.lto,
+                request.relocatable, self.libraries, self.plan, self.announced,
+                self.compiler.key(), request.settings.shortcuts)
+
     def cached(self, key: str, build: Callable[[], Artifact]) -> Artifact:
         """Return the entry for *key* if it is still right, or else *build* and store it.
 

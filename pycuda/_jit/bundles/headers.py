@@ -34,9 +34,9 @@ if TYPE_CHECKING:
 View = dict[str, str]
 
 _ABSOLUTE_INCLUDE = r'(?m)^([ \t]*#[ \t]*include[ \t]*["<])((?:[A-Za-z]:)?[/\\][^"\n>]*)'
-_INCLUDE = r'#\s*(?:include\w*|import|embed)\s*["<]([^"\n>]+)'
+_INCLUDE = r'#\s*(?:include\w*|import|embed)\s*["<]([^"\n\0>]+)'
 _EMBED = r"#\s*embed\b"
-_HEADER_NAME = r'["<]([^"\n<>]{1,255})[">]'
+_HEADER_NAME = r'["<]([^"\n\0<>]{1,255})[">]'
 _SYSTEM_FOLDERS = ("/usr/include/", "/usr/lib/gcc/")
 # A toolkit's own files are known by their places in it, or by their licence.
 _TOOLKIT_FILE = (r"include/(targets/x64/)?(cccl|crt|cub|cuda|nv|thrust)/"
@@ -235,7 +235,10 @@ def describe(request: Request, paths: Iterable[str]) -> dict[str, Any]:
     exact = any(re.search(_EMBED, text) for text in texts)
     digests = {os.path.realpath(path): files.digest(path, exact) or "" for path in programs}
 
-    spellings = {"cuda_runtime.h", *_spellings_in(texts)}
+    tested = _possibly_tested(texts)
+    named = tested.union(*(re.findall(_INCLUDE, text) for text in texts))
+    spellings = {_relative(name.replace("\\", "/").split("/"))
+                 for name in ["cuda_runtime.h", *named] if not os.path.isabs(name)} - {""}
     for path in paths:
         spellings.update(_spellings_of(path, [] if os.path.dirname(path) in system else folders))
     names: dict[str, list[str]] = {}
@@ -258,7 +261,8 @@ def describe(request: Request, paths: Iterable[str]) -> dict[str, Any]:
             "searched": [found for found in map(view, searched) if found],
             "elsewhere": {path: digest for path, digest in elsewhere.items() if digest},
             "beside_toolkit": {name: elsewhere[path] for path, name in others.items()},
-            "tested": {path: os.path.isfile(path) for path in _tested_paths(texts)}}
+            "tested": {path: os.path.isfile(path) for path in sorted(tested)
+                       if os.path.isabs(path)}}
 
 
 def _beside_toolkit(paths: Iterable[str]) -> dict[str, str]:
@@ -274,13 +278,12 @@ def _beside_toolkit(paths: Iterable[str]) -> dict[str, str]:
     return found
 
 
-def _tested_paths(texts: Sequence[str]) -> list[str]:
-    """Return the absolute paths that the *texts* may test with ``__has_include``."""
+def _possibly_tested(texts: Sequence[str]) -> set[str]:
+    """A macro may pass a name to ``__has_include``, so all in quotes or brackets counts."""
     if not any("has_include" in text.lower() for text in texts):
-        return []
-    names = {name for text in texts
-             for name in re.findall(_HEADER_NAME, re.sub(_ABSOLUTE_INCLUDE + '[">]', "", text))}
-    return sorted(filter(os.path.isabs, names))
+        return set()
+    return {name for text in texts
+            for name in re.findall(_HEADER_NAME, re.sub(_ABSOLUTE_INCLUDE + '[">]', "", text))}
 
 
 def _texts_of_the_program(request: Request, paths: Sequence[str]) -> list[str]:
@@ -288,16 +291,6 @@ def _texts_of_the_program(request: Request, paths: Sequence[str]) -> list[str]:
     files = [given.source_text() for given in request.sources if given.path]
     return [*_texts(request), *files, *request.options.values("-D", "-Xcompiler"),
             *((_read(path) or b"").decode(errors="surrogateescape") for path in paths)]
-
-
-def _spellings_in(texts: Sequence[str]) -> set[str]:
-    """Return the relative names that the *texts* include, or may ask ``__has_include`` about."""
-    asks = any("has_include" in text.lower() for text in texts)
-    found = {name for text in texts for name in re.findall(_INCLUDE, text)}
-    if asks:  # possibly through a macro, so anything in quotes or brackets counts
-        found.update(name for text in texts for name in re.findall(_HEADER_NAME, text))
-    return {_relative(name.replace("\\", "/").split("/")) for name in found
-            if not os.path.isabs(name) and "\0" not in name} - {""}
 
 
 def _relative(parts: Iterable[str]) -> str:

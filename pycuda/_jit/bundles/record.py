@@ -73,10 +73,6 @@ def _known_gpus(request: Request) -> Sequence[int]:
     return select.compiler(request, Store(request.cache_dir, request.settings)).toolkit.archs
 
 
-def _is_repeatable(built: Artifact) -> bool:
-    return built.dependencies is not None and not built.dependencies.uncacheable
-
-
 def _edit_since_the_compile(read: Dependencies) -> str | None:
     """Say why the files may no longer be those that the compiler read.
 
@@ -167,23 +163,20 @@ class _Recorder:
         """
         request_digest = keys.of_request(request)
         for query, subject, found in zip(self._queries, self._subjects, results, strict=True):
-            if isinstance(found, CompileError):
-                basis = self._module if stored.can_store(found) else None
-                image = b""
-            else:
+            if isinstance(found, Artifact):
                 basis, image = found, found.image
-            described = self._describe_headers(request, basis, subject) if basis else None
-            if basis and described:
-                facts = {
-                    "question": keys.words_of(query),
-                    "gpus": gpus.served_by(built, image or module_image),
-                    "headers": described, "repeatable": _is_repeatable(basis),
-                    "answer": stored.to_json(found), **stored.circumstances(request)}
+            elif self._module and stored.can_store(found):
+                basis, image = self._module, b""
+            else:
+                continue
+            if headers_read := self._describe_headers(request, basis.dependencies, subject):
+                facts = {"question": keys.words_of(query), **headers_read,
+                         "gpus": gpus.served_by(built, image or module_image),
+                         "answer": stored.to_json(found), **stored.circumstances(request)}
                 self.spool.add(keys.of_query(request_digest, query), Record(facts, image))
 
-    def _describe_headers(self, request: Request, built: Artifact, subject: str
+    def _describe_headers(self, request: Request, read: Dependencies | None, subject: str
                           ) -> dict[str, object] | None:
-        read = built.dependencies
         if read is None:
             self.spool.report("error", f"{subject} cannot be recorded in a bundle, because the "
                               "files that it read are not known. Options such as -MD, @file for "
@@ -197,4 +190,4 @@ class _Recorder:
         if edit := _edit_since_the_compile(read):
             self.spool.report("error", f"{subject} cannot be recorded, because {edit}.")
             return None
-        return described
+        return {"headers": described, "repeatable": not read.uncacheable}

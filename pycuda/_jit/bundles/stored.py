@@ -9,7 +9,6 @@ from pycuda._jit.base import log
 from pycuda._jit.build.artifact import Artifact
 from pycuda._jit.build.compile_step import UnknownNameError
 from pycuda._jit.bundles import headers, keys
-from pycuda._jit.cxx.catalog import Named, search_key
 
 
 if TYPE_CHECKING:
@@ -19,9 +18,6 @@ if TYPE_CHECKING:
     from pycuda._jit.queries.kinds import Result
 
 _ERRORS = {"name": UnknownNameError, "link": LinkError, "compile": CompileError}
-#: Working out search keys takes as long as the rest of a hit, so records hold them. Raise this when
-#: :func:`search_key` changes, so that those of older records are worked out again.
-_SEARCH_KEY_VERSION = 1
 _BLAMES_CODE = r"(?im)^(ptxas .*|nvlink )?(error|fatal) *:"
 _BLAMES_MACHINE = r"(?i)\bkilled\b|due to signal|out of memory|allocation failure|no space left"
 
@@ -41,26 +37,14 @@ def to_json(result: Result) -> Facts:
         kind = next(name for name, kind in _ERRORS.items() if isinstance(result, kind))
         return {"error": kind, "message": result.msg, "stdout": result.stdout,
                 "stderr": result.stderr}
-    names = None
-    if result.names is not None:
-        names = [[entry.symbol, entry.readable, entry.kind, entry.key] for entry in result.names]
-    return {"log": result.log, "symbols": dict(result.symbols), "names": names,
-            "search_keys": _SEARCH_KEY_VERSION, "extern_c": result.wrapped,
-            "values": dict(result.facts), "types": True}
+    return result.to_json()
 
 
 def from_record(record: Record, dependencies: Dependencies | None) -> Result:
     result = record.facts["answer"]
     if "error" in result:
         return _ERRORS[result["error"]](result["message"], None, result["stdout"], result["stderr"])
-    names = None
-    if result["names"] is not None:
-        is_current = result["search_keys"] == _SEARCH_KEY_VERSION
-        names = [Named(symbol, readable, kind, key if is_current else search_key(readable))
-                 for symbol, readable, kind, key in result["names"]]
-    return Artifact(image=record.data, log=result["log"], symbols=result["symbols"], names=names,
-                    dependencies=dependencies, wrapped=result["extern_c"], facts=result["values"],
-                    untyped="types" not in result)
+    return Artifact.from_json(result, record.data, dependencies)
 
 
 def circumstances(request: Request) -> Facts:

@@ -14,7 +14,6 @@ _REMEMBERED = 20_000
 
 class Header(NamedTuple):
     record: stamps.FileState
-    size: int
     scan: scanner.Scan
 
 
@@ -52,7 +51,7 @@ def header(path: str, is_system: bool) -> Header | None:
     except (OSError, ValueError):
         return None
 
-    found = Header(record, len(data), scanner.scan_file(data, is_system))
+    found = Header(record, scanner.scan_file(data, is_system))
     if len(_known) >= _REMEMBERED:
         _known.clear()
     _known[path, is_system] = found

@@ -14,11 +14,7 @@ from pycuda._jit.cache import keys, stamps
 
 
 if TYPE_CHECKING:
-    from collections.abc import Collection, Iterable
-
-#: Relative paths in lower case, as nested mappings from a component to those that can follow it.
-Tree = dict[str, "Tree"]
-_END = ""  # the key that marks a path's last component
+    from collections.abc import Collection, Iterable, Iterator
 
 
 class Folders(NamedTuple):
@@ -44,8 +40,8 @@ class Search(NamedTuple):
     """Where a compile may have looked for headers, and for which."""
 
     roots: tuple[str, ...]
-    tree: Tree
-    names: frozenset[str]  # all the keys in the tree
+    #: Relative paths in lower case: of files, and with a final slash, of the folders on their way.
+    paths: frozenset[str]
 
 
 def entries_in(folder: str, names: Collection[str]) -> list[os.DirEntry[str]]:
@@ -81,24 +77,23 @@ def search_for(headers: tuple[str, ...], search_dirs: tuple[str, ...], real_dirs
     roots = {with_slashes(folder).rstrip("/") for folder in search_dirs}
     roots.update(by_folder)  # for an #include in quotes
 
-    tree: Tree = {}
-    names: set[str] = set()
+    paths: set[str] = set()
     searched = {with_slashes(folder).rstrip("/") for folder in search_dirs + real_dirs}
     prefixes = roots | searched
     for folder, file_names in by_folder.items():
         for prefix, tail in _splits(folder, prefixes):
             # Otherwise "../a.h" was found beside its includer, which is the first place to look.
             if prefix in searched or not tail.startswith(".."):
-                _add(tree, names, tail, file_names)
+                paths.update(_paths(tail, file_names))
     for spelling in map(with_slashes, named):
         folder, _, name = spelling.rpartition("/")
         if os.path.isabs(spelling):
             roots.add(folder)
             folder = ""
-        _add(tree, names, folder, [name])
+        paths.update(_paths(folder, [name]))
 
     whole_roots = [root if "/" in root else root + "/" for root in roots]  # "/" or "C:/"
-    return Search(tuple(sorted(whole_roots)), tree, frozenset(names))
+    return Search(tuple(sorted(whole_roots)), frozenset(paths))
 
 
 def _splits(folder: str, roots: Collection[str]) -> list[tuple[str, str]]:
@@ -113,15 +108,14 @@ def _splits(folder: str, roots: Collection[str]) -> list[tuple[str, str]]:
             for end in ends if end >= first]
 
 
-def _add(tree: Tree, names: set[str], folder: str, file_names: Iterable[str]) -> None:
-    """Add files in the relative *folder* to the *tree*, and their components to the *names*."""
+def _paths(folder: str, file_names: Iterable[str]) -> Iterator[str]:
+    """Yield the paths for a :class:`Search` of files in the relative *folder*."""
+    prefix = ""
     for component in folder.lower().split("/"):
         if component not in ("", "."):
-            tree = tree.setdefault(component, {})
-            names.add(component)
-    for name in map(str.lower, file_names):
-        tree.setdefault(name, {})[_END] = {}
-        names.add(name)
+            prefix += f"{component}/"
+            yield prefix
+    yield from (prefix + name.lower() for name in file_names)
 
 
 def record(search: Search) -> tuple[Folders, set[str]]:
@@ -129,23 +123,24 @@ def record(search: Search) -> tuple[Folders, set[str]]:
 
     Also return the files that the search can find.
     """
+    names = frozenset(path.rstrip("/").rpartition("/")[2] for path in search.paths)
     records, entries = {}, {}
     files = set()
-    to_visit = [(root, search.tree) for root in search.roots]
+    to_visit = [(root, "") for root in search.roots]
     while to_visit:
-        folder, node = to_visit.pop()
+        folder, relative = to_visit.pop()
         if folder not in records:
-            records[folder], entries[folder] = _listing(folder, search.names)
+            records[folder], entries[folder] = _listing(folder, names)
         prefix = folder.rstrip("/") + "/"
         for entry in entries[folder]:
-            below = node.get(entry.name.lower())
-            if below and entry.is_dir():
-                to_visit.append((prefix + entry.name, below))
-            elif below and entry.is_file() and _END in below:
+            path = relative + entry.name.lower()
+            if f"{path}/" in search.paths and entry.is_dir():
+                to_visit.append((prefix + entry.name, f"{path}/"))
+            elif path in search.paths and entry.is_file():
                 files.add(prefix + entry.name)
-        if ".." in node:
-            to_visit.append((prefix + "..", node[".."]))
-    return Folders("/".join(sorted(search.names)), tuple(records.values())), files
+        if f"{relative}../" in search.paths:
+            to_visit.append((prefix + "..", f"{relative}../"))
+    return Folders("/".join(sorted(names)), tuple(records.values())), files
 
 
 def _listing(folder: str, names: frozenset[str]

@@ -108,10 +108,9 @@ class _Recorder:
 
         It lists only one of several equal files with ``#pragma once``.
         """
-        sizes = {header.size for header in self._headers.values()}
         digests = {header.record[2] for header in self._headers.values()}
         others = [contents.header(path, is_system=False) for path in sorted(unread)
-                  if not path.startswith(self._system_prefixes) and _size(path) in sizes]
+                  if not path.startswith(self._system_prefixes)]
         return tuple(other.record for other in others if other and other.record[2] in digests)
 
     def _reasons_in_text(self) -> Iterator[str]:
@@ -144,10 +143,3 @@ class _Recorder:
                 place = paths.follow(path)
                 if place.may_be_removed or not place.is_steady:
                     yield path
-
-
-def _size(path: str) -> int | None:
-    try:
-        return os.path.getsize(path)
-    except OSError:
-        return None

@@ -15,10 +15,6 @@ from typing import TYPE_CHECKING, NamedTuple
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-#: In a folder of source text, the file whose time says when it was last used. The text keeps its
-#: own time, or debuggers would take it for edited.
-LAST_USE = ".used"
-
 _OWN_NAME = r"[0-9a-f]{40}\.(entry|source|lock|[0-9a-f]{8}\.part)"
 
 # This file has a byte for each block in the cache, so that adding to the count is an atomic append.
@@ -56,12 +52,11 @@ def items(folder: str) -> Iterator[Item]:
 
 def _item(path: str) -> Item:
     status = os.lstat(path)
-    if not stat.S_ISDIR(status.st_mode):
-        return Item(status.st_mtime_ns, path, status.st_size)
-    files = [os.lstat(os.path.join(parent, name))
-             for parent, _, names in os.walk(path) for name in names]
-    return Item(max(each.st_mtime_ns for each in [status, *files]), path,
-                sum(file.st_size for file in files))
+    size = status.st_size
+    if stat.S_ISDIR(status.st_mode):
+        size = sum(os.path.getsize(os.path.join(parent, name))
+                   for parent, _, names in os.walk(path) for name in names)
+    return Item(status.st_mtime_ns, path, size)
 
 
 def account(folder: str, limit: int, path: str, size: int) -> None:

@@ -14,7 +14,7 @@ import warnings
 import zlib
 from typing import TYPE_CHECKING, Any
 
-from pycuda._jit.cache import keys, lock, space
+from pycuda._jit.cache import contents, keys, lock, space
 
 
 if TYPE_CHECKING:
@@ -33,11 +33,7 @@ def _header(name: str, description: bytes, payload: bytes) -> bytes:
 
 
 def _holds(path: str, data: bytes) -> bool:
-    try:
-        with open(path, "rb") as file:
-            return file.read() == data
-    except OSError:
-        return False
+    return contents.current_digest(path) == keys.digest(data)
 
 
 class Store:
@@ -142,9 +138,8 @@ class Store:
                     self._put(self.folder, key, path, data, item)
             if not _holds(path, data):
                 return None
-        last_use = os.path.join(item, space.LAST_USE)
-        with contextlib.suppress(OSError), open(last_use, "ab"):
-            os.utime(last_use)
+        with contextlib.suppress(OSError):
+            os.utime(item)  # and not the file, or debuggers would take it for edited
         return path
 
     def usage(self) -> tuple[int, int]:

@@ -111,7 +111,7 @@ class Binder:
         if module.artifact.names is None:  # only the driver knows a compressed image's symbols
             with contextlib.suppress(Error):
                 module.module.get_function(name)
-                return self.bind(Location(module.module, name, module.artifact.image), name)
+                return self.bind(Location(module.module, name), name)
         return self.bind(module.find(name, "kernel"), name, resolved.declaration)
 
     def bind(self, location: Location, name: str = "", declaration: Declaration | None = None

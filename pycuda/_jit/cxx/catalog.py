@@ -2,13 +2,17 @@
 from __future__ import annotations
 
 import re
+from types import MappingProxyType
 from typing import TYPE_CHECKING, NamedTuple
 
+from pycuda._errors import InputError
+from pycuda._jit.binary import symbols
+from pycuda._jit.binary.image import identify
 from pycuda._jit.cxx import demangle, names
 
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable
+    from collections.abc import Iterable, Mapping
 
     from pycuda._jit.base.kinds import SymbolKind
     from pycuda._jit.binary.symbols import Symbol
@@ -31,15 +35,16 @@ def search_key(name: str) -> str:
     """Return the identifier and the numbers of a demangled or canonical *name*.
 
     Two names with different keys never match, so a lookup compares only those with its key.
+    Bundles store these keys.
     """
     identifier, _, arguments = names.unqualified(name).partition("<")
     return " ".join([identifier.strip(), *re.findall(r"\d+", arguments)])
 
 
-def catalog(symbols: Iterable[Symbol]) -> list[Named]:
-    """Return the kernels and variables among the *symbols* that the user's code defines."""
+def catalog(table: Iterable[Symbol]) -> list[Named]:
+    """Return the kernels and variables in a symbol *table* that the user's code defines."""
     found = []
-    for symbol, kind, linkage in symbols:
+    for symbol, kind, linkage in table:
         if kind != "function" and linkage != "undefined" and is_users(symbol, kind):
             readable = demangle.readable(symbol)
             found.append(Named(symbol, readable, kind, search_key(readable)))
@@ -65,3 +70,21 @@ def kernels(entries: Iterable[Named]) -> dict[str, str]:
                 key = f"{entry.readable} #{count}"
             found[key] = entry.symbol
     return found
+
+
+def list_kernels(image: bytes) -> Mapping[str, str]:
+    """Return a read-only mapping from the C++ signature of each kernel to its symbol."""
+    if not isinstance(image, bytes | bytearray | memoryview):
+        raise TypeError(f"an image is bytes, not {type(image).__name__}")
+    code = identify(bytes(image), "the image")
+    table = symbols.read(code)
+    if table is not None:
+        return MappingProxyType(kernels(catalog(table)))
+
+    if code.kind != "object" and all(kind == "ltoir" for kind, _ in code.pieces):
+        reason = "LTO-IR is opaque until it is linked."
+    elif code.kind == "fatbin":
+        reason = "its code is compressed. Build it with compile(), or with nvcc's -no-compress."
+    else:
+        reason = "a host object or archive holds its device code compressed. Link it first."
+    raise InputError(f"the kernels of this image cannot be listed: {reason}")

@@ -32,12 +32,9 @@ def canonical(text: str) -> tuple[str, str | None]:
     return _type(name, 0), "" if parameters == "void" else parameters
 
 
-def assumed_typedefs(text: str) -> list[str]:
-    """Return the words that :func:`canonical` takes for the usual typedefs, such as ``int64_t``.
-
-    A compiler or a source may define them otherwise.
-    """
-    return [word for word in re.findall(r"\w+", text) if word in _ALIASES]
+def has_typedef(text: str) -> bool:
+    """Whether :func:`canonical` assumes the usual meaning of a word such as ``int64_t``."""
+    return any(word in _ALIASES for word in re.findall(r"\w+", text))
 
 
 def _without_name(parameter: str) -> str:

@@ -1,10 +1,10 @@
 """Loads an image into the current context, and explains why the driver refuses one."""
 from __future__ import annotations
 
+import ctypes
 from typing import TYPE_CHECKING
 
 from pycuda._errors import Error
-from pycuda._jit.base import forks
 from pycuda._jit.base.arch import version_text
 from pycuda._jit.binary.image import identify
 from pycuda._jit.binary.parameters import Layouts
@@ -27,9 +27,6 @@ def load(driver: Driver, image: bytes, gpu: Gpu | None, addresses: Mapping[str, 
     """
     options, arrays = [], None
     if addresses:
-        with forks.postponed:
-            import ctypes
-
         count, option = len(addresses), driver.jit_option
         arrays = ((ctypes.c_char_p*count)(*map(str.encode, addresses)),
                   (ctypes.c_void_p*count)(*addresses.values()))

@@ -5,14 +5,14 @@ import os
 import re
 from typing import TYPE_CHECKING, NamedTuple
 
-from pycuda._errors import CompileError, Error, InputError
+from pycuda._errors import CompileError, CompilerNotFoundError, Error, InputError
 from pycuda._jit.binary.variables import edited
 from pycuda._jit.build.compile_step import UnknownNameError
 from pycuda._jit.cxx import demangle, names
 from pycuda._jit.module.instance_images import InstanceImages
 from pycuda._jit.module.load import load
 from pycuda._jit.module.lookup import Index
-from pycuda._jit.module.program import Program, found_no_compiler
+from pycuda._jit.module.program import Program
 from pycuda._jit.queries.sharing import variables_of
 
 
@@ -28,13 +28,15 @@ if TYPE_CHECKING:
     from pycuda._jit.module.lookup import Match
     from pycuda._jit.queries.kinds import Query, Result
 
+#: The sources do not know a name, or can no longer be asked.
+_NO_ANSWER = UnknownNameError | InputError
+
 
 class Location(NamedTuple):
     """Where a kernel or a variable is."""
 
     module: Module
     symbol: str
-    image: bytes  # that the module was loaded from
 
 
 class LoadedModule:
@@ -94,7 +96,7 @@ class LoadedModule:
             if len(name) > names.MAX_LENGTH:
                 errors[name] = self._error(f"a name has at most {names.MAX_LENGTH} characters.")
             elif kind == "variable" and (added := self._images.added_variable(name)):
-                self._found[name, kind] = Location(added.module, added.symbol, b"")
+                self._found[name, kind] = Location(added.module, added.symbol)
             elif kind == "kernel" and name in self._instances:
                 self._found[name, kind] = self._instances[name]
             elif (name, kind) not in self._found:
@@ -108,44 +110,31 @@ class LoadedModule:
                 errors[name] = error.with_traceback(None)
         return errors
 
-    def _ask_compiler(self, matches: Mapping[str, Match], kind: SymbolKind
-                      ) -> dict[str, Result]:
+    def _ask_compiler(self, matches: Mapping[str, Match], kind: SymbolKind) -> dict[str, Result]:
         """Run the queries of the *matches*, and get code for a symbol that is not here."""
         if not self.program:
             return {}
         results: dict[str, Result] = {}
-        to_resolve: list[str] = []
-        to_compile: list[str] = []
+        asked: dict[str | None, list[str]] = {"symbol": [], "instance": []}
         for name, match in matches.items():
             if match.query:
                 try:
                     names.check_expression(name)
+                    asked[match.query].append(name)
                 except InputError as error:
                     results[name] = UnknownNameError(error.msg)
-                else:
-                    (to_resolve if match.query == "symbol" else to_compile).append(name)
 
-        if to_resolve:
-            found = self.program.symbols(to_resolve)
-            for name, result in zip(to_resolve, found, strict=True):
-                is_unknown = isinstance(result, UnknownNameError | InputError)
-                if matches[name].is_optional and (is_unknown or found_no_compiler(result)):
-                    continue
-                results[name] = result
-                if self._needs_code(name, kind, result):
+        to_resolve, to_compile = asked.values()
+        for name, result in zip(to_resolve, self.program.symbols(to_resolve), strict=True):
+            if matches[name].is_optional and isinstance(result, _NO_ANSWER | CompilerNotFoundError):
+                continue
+            results[name] = result
+            if isinstance(result, CompileError):
+                if not isinstance(result, _NO_ANSWER):  # it may be due to how it was asked
                     to_compile.append(name)
-        if to_compile:
-            found = self.program.instances(to_compile)
-            results.update(zip(to_compile, found, strict=True))
-        return results
-
-    def _needs_code(self, name: str, kind: SymbolKind, resolved: Result) -> bool:
-        if isinstance(resolved, CompileError):  # any other may be due to how it was asked
-            return not isinstance(resolved, UnknownNameError | InputError)
-        return not self._already_loaded(resolved.symbols.get(name, ""), kind)
-
-    def _in_image(self, entry: Named) -> Location:
-        return Location(self.module, entry.symbol, self.artifact.image)
+            elif not self._already_loaded(result.symbols.get(name, ""), kind):
+                to_compile.append(name)
+        return results | dict(zip(to_compile, self.program.instances(to_compile), strict=True))
 
     def _already_loaded(self, symbol: str, kind: SymbolKind) -> Location | None:
         """A static symbol differs from one compile to the next, so its demangled name counts."""
@@ -154,21 +143,21 @@ class LoadedModule:
         if len(entries) > 1 and symbol not in self.index.repeated_symbols:
             raise self._error(self.index.failure(readable, kind, entries))
         if entries:
-            return self._in_image(entries[0])
+            return Location(self.module, entries[0].symbol)
         return self._instances.get(readable) if kind == "kernel" else None
 
     def _locate(self, name: str, kind: SymbolKind, fits: Sequence[Named],
                 result: Result | None) -> Location:
         """Go by the compiler's *result*, or if it has none for this name, by the *fits*."""
         if isinstance(result, CompileError):
-            if not (fits and isinstance(result, UnknownNameError | InputError)):
+            if not (fits and isinstance(result, _NO_ANSWER)):
                 raise self._not_compiled(name, kind, result) from result
         elif result is not None:
             symbol = result.symbols.get(name, "")
             return self._already_loaded(symbol, kind) or self._add_instance(name, kind, result)
         if len(fits) != 1:
             raise self._error(self.index.failure(name, kind, fits))
-        return self._in_image(fits[0])
+        return Location(self.module, fits[0].symbol)
 
     def _not_compiled(self, name: str, kind: SymbolKind, error: CompileError) -> Exception:
         if isinstance(error, UnknownNameError):
@@ -191,9 +180,9 @@ class LoadedModule:
                 "module.")
         if kind == "kernel":
             return self._instances.setdefault(
-                demangle.readable(symbol), Location(self._images.load(built), symbol, built.image))
+                demangle.readable(symbol), Location(self._images.load(built), symbol))
         if is_defined and (variable := self._images.variable(built, name)):
-            return Location(variable.module, variable.symbol, b"")
+            return Location(variable.module, variable.symbol)
         raise self._error(
             f"no {kind} is named {name!r}: put it in name_expressions, and if it is __managed__, "
             "ask for it by its demangled name." + self.index.candidates(name, kind))

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from pycuda._jit.base import forks
-from pycuda._jit.cxx import catalog, demangle, names, spelling
+from pycuda._jit.cxx import catalog, names, spelling
 
 
 if TYPE_CHECKING:
@@ -43,10 +43,10 @@ class Index:
         self._entries = entries or []
         self._announced = announced
         self._has_source = has_source
-
-    @cached_property
-    def _by_symbol(self) -> dict[str, Named]:
-        return {entry.symbol: entry for entry in self._entries}
+        self._by_symbol = {entry.symbol: entry for entry in self._entries}
+        counts = Counter(entry.symbol for entry in self._entries)
+        #: NVRTC gives the static names of several units one symbol.
+        self.repeated_symbols = {symbol for symbol, count in counts.items() if count > 1}
 
     @cached_property
     def _by_key(self) -> Mapping[str, list[Named]]:
@@ -54,14 +54,6 @@ class Index:
         for entry in self._entries:
             found[entry.key].append(entry)
         return found
-
-    @cached_property
-    def repeated_symbols(self) -> set[str]:
-        """NVRTC gives the static names of several units one symbol."""
-        if len(self._by_symbol) == len(self._entries):
-            return set()
-        counts = Counter(entry.symbol for entry in self._entries)
-        return {symbol for symbol, count in counts.items() if count > 1}
 
     def _with_key(self, name: str, kind: SymbolKind) -> list[Named]:
         return [entry for entry in self._by_key.get(catalog.search_key(name), [])
@@ -92,7 +84,7 @@ class Index:
         # The compiler has the last word on typedefs, default arguments and missing instances,
         # and on what a template's name without its namespace or its literals' types means.
         if fits and ("<" not in name or _is_spelled_out(name, fits[0])):
-            if any(_rests_on_a_typedef(name, entry) for entry in fits):
+            if any(map(spelling.has_typedef, [name, *(entry.readable for entry in fits)])):
                 return Match(fits, "symbol", is_optional=True)
             return Match(fits)
         if fits or kind != "kernel" or self._may_have_another_spelling(name):
@@ -164,13 +156,6 @@ def matches(wanted: str, entries: Sequence[Named], trust_c_linkage: bool = False
 def _is_spelled_out(wanted: str, found: Named) -> bool:
     """Whether *wanted* has the namespace and the template arguments of *found*, as they are."""
     return spelling.canonical(names.bare(wanted))[0] == spelling.canonical(found.readable)[0]
-
-
-def _rests_on_a_typedef(wanted: str, found: Named) -> bool:
-    """Whether *wanted* fits *found* only if a word such as ``int64_t`` has its usual meaning."""
-    name, parameters = demangle.split_parameters(found.readable)
-    compared = f"{name}({parameters})" if wanted.rstrip().endswith(")") else name
-    return spelling.assumed_typedefs(wanted) != spelling.assumed_typedefs(compared)
 
 
 def _listed(name: str, entries: Sequence[Named]) -> str:

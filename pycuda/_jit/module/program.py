@@ -3,7 +3,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, NamedTuple
 
-from pycuda._errors import CompileError
+from pycuda._errors import CompileError, CompilerNotFoundError
 from pycuda._jit.build import image
 from pycuda._jit.build.artifact import Artifact
 from pycuda._jit.bundles import active
@@ -37,15 +37,6 @@ def _checked(result: Result) -> Artifact:
     return result
 
 
-def found_no_compiler(result: Result) -> bool:
-    """Whether *result* says that no bundle has the query, and no compiler is installed.
-
-    A query that an earlier release did not make has to allow for this, so that the bundles of that
-    release keep working.
-    """
-    return isinstance(result, OSError)
-
-
 class Program(NamedTuple):
     """A *request* that has sources, and the *artifact* that it gave. It needs no GPU."""
 
@@ -70,8 +61,11 @@ class Program(NamedTuple):
         return _checked(*self.run([query]))
 
     def may_lack(self, result: Result) -> bool:
-        """Whether *result* is missing only because the module's bundle is older than its query."""
-        return self.artifact.untyped and found_no_compiler(result)
+        """Whether *result* is missing only because the module's bundle is older than its query.
+
+        A query that an earlier release did not make has to allow for this.
+        """
+        return self.artifact.untyped and isinstance(result, CompilerNotFoundError)
 
     def symbols(self, names: Sequence[str]) -> list[Result]:
         """Return for each name an artifact with its symbol, and with no code."""

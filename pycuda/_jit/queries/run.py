@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 
 from pycuda._errors import CompileError, InputError
 from pycuda._jit.build import naming
-from pycuda._jit.build.compile_step import query_job
 from pycuda._jit.build.context import prepare
 from pycuda._jit.build.fallbacks import with_fallbacks
 from pycuda._jit.build.image import run_plan
@@ -94,7 +93,5 @@ def _cached(context: BuildContext, query: Query, module: Artifact,
         result, files = compute(query), module.dependencies
         return result._replace(dependencies=None if not files or files.changed_path() else files)
 
-    assert context.compiler
-    jobs = [query_job(context, given) for given in context.request.sources]
     known = sorted(entry.readable for entry in module.names or [])
-    return context.cached(keys.key(repr(query), jobs, known, context.compiler.key()), with_files)
+    return context.cached(keys.key(repr(query), context.identity(), known), with_files)

@@ -46,11 +46,11 @@ def test_question_for_the_compiler(wanted, query):
 
 def test_compiler_confirms_a_typedef():
     entries = catalog(Symbol(symbol, "kernel", "global") for symbol in [
-        "_Z1kIjEvPT_", "_Z1kI4halfEvPT_", "_Z1hILi1EEvP4half", "_Z1fPj"])
+        "_Z1kIjEvPT_", "_Z1kI4halfEvPT_", "_Z1hILi1EEvP6__half", "_Z1fPj"])
     index = Index(entries, {}, has_source=True)
     for name, at in [("k<uint>", 0), ("k<uint32_t>", 0), ("k<__half>", 1), ("f(uint *)", 3)]:
         assert index.find(name, "kernel") == ([entries[at]], "symbol", True)
-    for name, at in [("k<unsigned>", 0), ("k<half>", 1), ("h<1>", 2), ("h<1>(half *)", 2)]:
+    for name, at in [("k<unsigned>", 0), ("h<1>", 2), ("h<1>(__half *)", 2)]:
         assert index.find(name, "kernel") == ([entries[at]], None, False)
 
 
