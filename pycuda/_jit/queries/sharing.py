@@ -180,7 +180,8 @@ def _facts(context: BuildContext, built: Artifact, module: Artifact) -> dict[str
         leaves_the_sources |= bool(foreign)
 
         refused = [] if root else ["variables"]
-        if reach.has_function_pointers or (calls_out and _may_have_function_pointers(built)):
+        if reach.has_function_pointers or (
+                calls_out and any(map(_may_have_function_pointers, [built, module]))):
             refused = ["function pointers or virtual functions"]
         elif pointed_to := _constants_pointed_to(reach, compiled if calls_out else [], built):
             refused = [f"__constant__ {each}, whose address it may take" for each in pointed_to]

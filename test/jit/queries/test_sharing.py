@@ -190,6 +190,21 @@ def test_compiled_code_may_follow_function_pointers(nvcc):
     assert sharing.obstacles(built, "k<1>") == POINTERS
 
 
+def test_compiled_code_may_follow_a_pointer_that_only_the_module_makes(backend):
+    unit = compile("""
+        typedef int (*Step)(int);
+        __device__ int twice(int x) { return 2*x; }
+        __device__ void choose(void *slot) { *(Step *) slot = twice; }
+        __device__ int apply(void *slot) { return (*(Step *) slot)(1); }""", arch="sm_90", lto=True)
+    built = instance([unit, """
+        __device__ void choose(void *);
+        __device__ int apply(void *);
+        template <int> __global__ void make(int *x) { choose(x); }
+        template <int> __global__ void k(int *x) { *x = apply(x); }"""],
+        lto=True, name_expressions=["make<1>"])
+    assert sharing.obstacles(built, "k<1>") == POINTERS
+
+
 @pytest.mark.parametrize(("source", "runs"), [
     (["__device__ int f(int x) { return x; }",
       "__device__ int f(int); template <int> __global__ void k(int *x) { *x = f(*x); }"], 3),
