@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from pycuda._jit.build.artifact import Artifact
     from pycuda._jit.build.request import Request
     from pycuda._jit.module.loaded import LoadedModule
-    from pycuda._jit.queries.signatures import Declaration
+    from pycuda._jit.queries.kinds import Declaration
 
 _NO_SOURCE = ('Only the sizes of the parameters are known, because the kernel is extern "C" in a '
               "finished image, with no source.")

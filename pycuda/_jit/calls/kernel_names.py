@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from pycuda._jit.cxx.catalog import Named
     from pycuda._jit.module.lookup import Index
     from pycuda._jit.module.program import Program
-    from pycuda._jit.queries.signatures import Declaration
+    from pycuda._jit.queries.kinds import Declaration
 
 
 class ResolvedName(NamedTuple):

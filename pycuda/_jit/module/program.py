@@ -8,9 +8,15 @@ from pycuda._jit.build import image
 from pycuda._jit.build.artifact import Artifact
 from pycuda._jit.bundles import active
 from pycuda._jit.cxx import lexer
-from pycuda._jit.queries.deduction import Choice
-from pycuda._jit.queries.kinds import Declarations, Deduction, Image, Instance, MangledName
-from pycuda._jit.queries.signatures import Declaration
+from pycuda._jit.queries.kinds import (
+    Choice,
+    Declaration,
+    Declarations,
+    Deduction,
+    Image,
+    Instance,
+    MangledName,
+)
 
 
 if TYPE_CHECKING:

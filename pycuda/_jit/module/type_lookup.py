@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
     from pycuda._jit.cxx.types import Type
     from pycuda._jit.module.program import Program
-    from pycuda._jit.queries.signatures import Declaration
+    from pycuda._jit.queries.kinds import Declaration
 
 
 class TypeLookup:

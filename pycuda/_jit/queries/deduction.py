@@ -11,6 +11,7 @@ from pycuda._jit.cxx import demangle, names, probes
 from pycuda._jit.cxx.builtin_types import from_name
 from pycuda._jit.cxx.types import Pointer
 from pycuda._jit.queries import probing
+from pycuda._jit.queries.kinds import Choice
 
 
 if TYPE_CHECKING:
@@ -18,13 +19,6 @@ if TYPE_CHECKING:
 
     from pycuda._jit.build.context import BuildContext
     from pycuda._jit.queries.kinds import Deduction
-
-
-class Choice(NamedTuple):
-    """With neither field, C++ chose one of the image's kernels, and did not show which."""
-
-    kernel: str  # demangled
-    reason: str = ""  # the compiler's messages, if it chose none
 
 
 class CallSite(NamedTuple):

@@ -2,37 +2,50 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from pycuda._errors import CompileError
 from pycuda._jit.build.artifact import Artifact
+from pycuda._jit.cxx import demangle
 
 
 if TYPE_CHECKING:
     from pycuda._jit.cxx.probes import Argument
 
 
-@dataclass(frozen=True)
-class Image:
+class _Query:
+    """All kinds share these methods, since generating them would slow each import down."""
+
+    def __eq__(self, other: object) -> bool:
+        return type(self) is type(other) and vars(self) == vars(other)
+
+    def __hash__(self) -> int:
+        return hash(tuple(vars(self).values()))
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({vars(self)})"
+
+
+class Image(_Query):
     """The request's own code. All other queries are about that, once it is built."""
 
 
-@dataclass(frozen=True)
-class Instance:
+@dataclass(frozen=True, eq=False, repr=False)
+class Instance(_Query):
     """An image that holds the template instance *name*. Several instances may share one."""
 
     name: str
 
 
-@dataclass(frozen=True)
-class MangledName:
+@dataclass(frozen=True, eq=False, repr=False)
+class MangledName(_Query):
     """The symbol that the C++ *name* stands for, with no code."""
 
     name: str
 
 
-@dataclass(frozen=True)
-class Declarations:
+@dataclass(frozen=True, eq=False, repr=False)
+class Declarations(_Query):
     """What *name* declares, or failing that, what it does in each namespace.
 
     With a demangled *kernel*, only a declaration of that counts.
@@ -42,8 +55,8 @@ class Declarations:
     kernel: str = ""
 
 
-@dataclass(frozen=True)
-class Deduction:
+@dataclass(frozen=True, eq=False, repr=False)
+class Deduction(_Query):
     """The kernel that C++ chooses for a call of the qualified *name*."""
 
     name: str
@@ -51,8 +64,8 @@ class Deduction:
     scalars_first: bool = False
 
 
-@dataclass(frozen=True)
-class TypeLayout:
+@dataclass(frozen=True, eq=False, repr=False)
+class TypeLayout(_Query):
     """The layout of the C++ type *name*.
 
     It is taken from the first source that defines it, of which those come first that mention the
@@ -61,6 +74,26 @@ class TypeLayout:
 
     name: str
     near: str = ""
+
+
+class Declaration(NamedTuple):
+    """What a name stands for. A template or overloads have no *symbol*, and no types."""
+
+    name: str  # with its namespace
+    symbol: str = ""  # which differs from one compile to the next if it is static
+    declared: tuple[str, ...] = ()  # the types of the parameters
+    stored: tuple[str, ...] = ()  # the same, with each enum's underlying type
+
+    @property
+    def kernel(self) -> str:
+        return demangle.readable(self.symbol)
+
+
+class Choice(NamedTuple):
+    """With neither field, C++ chose one of the image's kernels, and did not show which."""
+
+    kernel: str  # demangled
+    reason: str = ""  # the compiler's messages, if it chose none
 
 
 Query = Image | Instance | MangledName | Declarations | Deduction | TypeLayout

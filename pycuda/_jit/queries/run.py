@@ -4,12 +4,13 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from pycuda._errors import CompileError, InputError
+from pycuda._jit.base import forks
 from pycuda._jit.build import naming
 from pycuda._jit.build.context import prepare
 from pycuda._jit.build.fallbacks import with_fallbacks
 from pycuda._jit.build.image import run_plan
 from pycuda._jit.cache import keys
-from pycuda._jit.queries import deduction, instances, layouts, signatures
+from pycuda._jit.queries import instances
 from pycuda._jit.queries.kinds import Declarations, Deduction, Instance, MangledName, TypeLayout
 
 
@@ -69,6 +70,9 @@ def _results(context: BuildContext, queries: Sequence[Query], module: Artifact) 
             found.update(zip(map(kind, names), results, strict=True))
 
     def compute(query: Query) -> Artifact:
+        with forks.postponed:
+            from pycuda._jit.queries import deduction, layouts, signatures
+
         if isinstance(query, Declarations):
             return signatures.declarations(context, module, query)
         if isinstance(query, Deduction):

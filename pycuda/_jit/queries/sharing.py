@@ -17,10 +17,9 @@ from collections import Counter, defaultdict
 from typing import TYPE_CHECKING, NamedTuple
 
 from pycuda._errors import CompileError
-from pycuda._jit.base import workers
+from pycuda._jit.base import forks, workers
 from pycuda._jit.binary import fatbin, symbols, variables
 from pycuda._jit.binary.image import identify
-from pycuda._jit.binary.references import References
 from pycuda._jit.build import naming
 from pycuda._jit.build.artifact import Artifact
 from pycuda._jit.build.compile_step import compile_unit, query_job
@@ -32,7 +31,7 @@ from pycuda._jit.cxx.catalog import is_users
 
 if TYPE_CHECKING:
     from pycuda._jit.binary.image import Code
-    from pycuda._jit.binary.references import Entity, Reach
+    from pycuda._jit.binary.references import Entity, Reach, References
     from pycuda._jit.build.context import BuildContext
 
 _UNIT_IN_SYMBOL = re.compile(r"_INTERNAL_|_GLOBAL__N")
@@ -161,6 +160,9 @@ def _facts(context: BuildContext, built: Artifact, module: Artifact) -> dict[str
         # With the module's own names, the units define each static variable that its image has.
         owners = dict(context.announced + naming.announced_in(built, len(request.sources)))
     units = _ptx_units(context, owners)
+    with forks.postponed:
+        from pycuda._jit.binary.references import References
+
     graph = References([unit.image for unit in units])
     own, others = _identify(graph, built)
     # These remain if the module is from another compiler, for which int64_t is another type.

@@ -1,10 +1,10 @@
 """Asks the compiler what a kernel's name declares."""
 from __future__ import annotations
 
-from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from pycuda._errors import CompileError
+from pycuda._jit.base.files import read_file
 from pycuda._jit.build.artifact import Artifact
 from pycuda._jit.compilers.source import INCLUDE_DIR
 from pycuda._jit.cxx import demangle, names, probes, scopes
@@ -20,26 +20,14 @@ if TYPE_CHECKING:
 _HOST_HEADERS = ("/usr/include/c++", "/usr/lib/gcc")
 
 
-class Declaration(NamedTuple):
-    """What a name stands for. A template or overloads have no *symbol*, and no types."""
-
-    name: str  # with its namespace
-    symbol: str = ""  # which differs from one compile to the next if it is static
-    declared: tuple[str, ...] = ()  # the types of the parameters
-    stored: tuple[str, ...] = ()  # the same, with each enum's underlying type
-
-    @property
-    def kernel(self) -> str:
-        return demangle.readable(self.symbol)
-
-
 def _qualifiers_in_headers(context: BuildContext, module: Artifact, name: str) -> list[str]:
     """Return the namespaces that mention *name* in the user's files that the *module* includes."""
     assert context.compiler
     system = (*context.compiler.toolkit.include_dirs, INCLUDE_DIR, *_HOST_HEADERS)
     paths = module.dependencies.paths() if module.dependencies else []
     own = [text for _, text in context.request.headers] + context.request.options.values("-D") + [
-        Path(path).read_text("utf-8", "replace") for path in paths if not path.startswith(system)]
+        read_file("", path).decode("utf-8", "replace")
+        for path in paths if not path.startswith(system)]
     return [each for text in own for each in scopes.qualifiers(names.identifier(name), text)]
 
 

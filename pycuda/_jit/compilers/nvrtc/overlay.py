@@ -5,7 +5,6 @@ import codecs
 import os
 import re
 import sys
-from pathlib import PurePath
 from typing import TYPE_CHECKING
 
 from pycuda._jit.base.files import read_file, write_file
@@ -47,7 +46,9 @@ def create(folder: str, headers: Collection[str]) -> tuple[str, dict[str, str]]:
         mended = re.sub(_TUPLE_PACK, rb"class\1", mended)
         if mended != content:
             write_file(root, path[1:], mended)
-            parents.update(map(str, PurePath(path).parents))
+            while path != os.sep:
+                path = os.path.dirname(path)
+                parents.add(path)
     for parent in parents:
         _link_entries(root, parent)
     return (root, {path: f'#include "{root}{path}"\n' for path in headers}) if parents else ("", {})
