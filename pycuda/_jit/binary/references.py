@@ -5,7 +5,7 @@ import re
 from typing import TYPE_CHECKING, NamedTuple
 
 from pycuda._jit.binary.image import ptx_statements
-from pycuda._jit.binary.symbols import FROM_DRIVER, FROM_RUNTIME, PTX_DECLARATION
+from pycuda._jit.binary.symbols import FROM_DRIVER, PTX_DECLARATION
 
 
 if TYPE_CHECKING:
@@ -61,9 +61,9 @@ class References:
         return {each for each in self.definitions if each.kind == b"func" and each.unit is None}
 
     def undefined(self, reach: Reach) -> list[Entity]:
-        """Return what has to come from other inputs than these units and the device runtime."""
+        """Return what may come from other inputs than these units and the device runtime."""
         return [each for each in reach.entities if each not in self.definitions
-                and not FROM_RUNTIME.match(each.symbol) and not FROM_DRIVER.fullmatch(each.symbol)]
+                and not (each.symbol.startswith("__cuda") or FROM_DRIVER.fullmatch(each.symbol))]
 
     def reach(self, roots: set[Entity]) -> Reach:
         """Follow all references from the *roots*. Those that no unit defines lead no further."""

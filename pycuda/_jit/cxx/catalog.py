@@ -18,8 +18,8 @@ if TYPE_CHECKING:
     from pycuda._jit.binary.symbols import Symbol
 
 _NOT_THE_USERS = (
-    rf"[$.]|{names.PROBE_PREFIX}|__nv_static_\w*_cuda_device_runtime_|__cudart_|cudartError"
-    r"|__CNPRT_|__nv_reservedSMEM|__const_?\$|__unnamed_\d|_ZT[VIS]")
+    rf"[$.]|{names.PROBE_PREFIX}|__nv_static_\w*_cuda_device_runtime_|__cudart_"
+    r"|cudartError(Table|Cnp)|__CNPRT_|__nv_reservedSMEM|__const_?\$|__unnamed_\d|_ZT[VIS]")
 # CCCL's constants, by its versioned namespaces. NVRTC leaves hundreds of them in an image.
 _FROM_CCCL = r"_ZN(\d+_INTERNAL_\w+?)?(4cuda(\d+[a-z_]+)*3__\d|(3cub|6thrust)\d+\w+?_SM_\d)"
 

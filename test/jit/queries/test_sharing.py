@@ -179,6 +179,15 @@ def test_compiled_code_may_use_any_variable(run_nvcc, cache_dir):
     assert {"theirs", "counter"} < set(shared(instance([FIRST, readable], "-DUSE=pure(1)")))
 
 
+def test_names_that_look_like_the_runtimes(backend):
+    unit = compile("__device__ int cudaSteps;", arch="sm_90", relocatable=True)
+    assert shared(instance([unit, """
+        extern __device__ int cudaSteps;
+        __device__ int cudartErrors;
+        template <int> __global__ void k() { ++cudaSteps; ++cudartErrors; }"""]
+        )) == ["cudaSteps", "cudartErrors"]
+
+
 def test_compiled_code_may_follow_function_pointers(nvcc):
     unit = compile("""
         __device__ int twice(int x) { return 2*x; }
