@@ -83,6 +83,13 @@ def test_source_that_lacks_the_kernels_definition_yields(backend, cache_dir, com
     assert Module([first, SQUARE], **settings).artifact == module.artifact and not compiled()
 
 
+@pytest.mark.parametrize("options", [["-G"], ["-Xcicc", "-O2"]])
+def test_names_are_looked_up_at_any_level_of_optimisation(nvcc, options):
+    module = Module(SQUARE, options)
+    resolved, = Program(module.request, module.artifact).symbols(["square<2>"])
+    assert resolved.symbols == {"square<2>": "_Z6squareILj2EEvPi"}
+
+
 def test_name_that_is_only_declared(backend):
     with pytest.raises(CompileError, match="declared in input 2, but none of the sources defines"):
         Module(["", "template <int> __global__ void k();"], name_expressions=["k<1>"])

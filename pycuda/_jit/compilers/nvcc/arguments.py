@@ -81,6 +81,10 @@ class Arguments:
         for name, value in [*self._without_shell_macros(job, settings), ("-I", source.INCLUDE_DIR)]:
             self._add(name, value)
         self._add_output_options(job)
+        # -fdevice-syntax-only would leave the symbols out too. cicc refuses a second level.
+        if job.symbols_only and not any(each.has("-G", "-Xcicc")
+                                        for each in (job.options, environment_options(settings))):
+            self.words += ["-Xcicc", "-O0"]
         if mode.threads > 1:
             self.words.append(f"--split-compile={mode.threads}")
         if mode.keep:
@@ -150,8 +154,6 @@ class Arguments:
             self.words.append("-dlto")
         if job.output == "fatbin" and not any(re.search(_COMPRESSION, word) for word in self.words):
             self.words += ["-Xfatbin", "-compress=false"]
-        if job.symbols_only:  # -fdevice-syntax-only would leave the symbols out too
-            self.words += ["-Xcicc", "-O0"]
 
     def with_real_names(self, text: str) -> str:
         """Replace the paths in the folder that start a line of *text* by those that users know."""
