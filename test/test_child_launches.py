@@ -7,7 +7,8 @@ import sys
 import numpy as np
 import pytest
 
-from pycuda.compiler import SourceModule
+from pycuda._jit.linkers import link
+from pycuda.compiler import SourceModule, compile
 
 
 # Every other thread has an empty grid.
@@ -62,6 +63,14 @@ def assert_second_raised(output, cause="invalid"):
     ("nvcc", "DynamicSourceModule(source)")], indirect=["backend"])
 def test_only_a_failed_launch_raises(gpu, backend, build):
     assert_second_raised(run(build))
+
+
+def test_checks_are_assembled_once(backend, monkeypatch):
+    compile(SOURCE, arch="sm_90", link=True)
+    jobs, original = [], link.run
+    monkeypatch.setattr(link, "run", lambda linker, job: jobs.append(job) or original(linker, job))
+    assert b"__pycuda__LaunchDeviceV2" in compile(f"{SOURCE}\n", arch="sm_90", link=True)
+    assert [[code.kind for code in job.inputs] for job in jobs] == [["cubin", "cubin", "archive"]]
 
 
 def test_too_many_launches(gpu):

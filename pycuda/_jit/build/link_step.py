@@ -1,17 +1,20 @@
 """Compiles the sources in parallel and links them with the other inputs, behind the cache."""
 from __future__ import annotations
 
+import functools
 import os
 from typing import TYPE_CHECKING
 
 from pycuda._errors import LinkError
 from pycuda._jit.base import log, workers
+from pycuda._jit.base.options import Options
 from pycuda._jit.binary.image import identify
 from pycuda._jit.build import naming, select
-from pycuda._jit.build.artifact import artifact_of
+from pycuda._jit.build.artifact import Artifact, artifact_of
 from pycuda._jit.build.compile_step import compile_unit, job_for
 from pycuda._jit.build.inputs import Input
 from pycuda._jit.cache import dependencies, keys
+from pycuda._jit.cache.dependencies import Dependencies
 from pycuda._jit.linkers import link
 from pycuda._jit.linkers.interface import LinkJob
 from pycuda._jit.toolkit import locate
@@ -21,7 +24,6 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
     from pycuda._jit.binary.image import Code
-    from pycuda._jit.build.artifact import Artifact
     from pycuda._jit.build.context import BuildContext
     from pycuda._jit.build.plan import Step
     from pycuda._jit.compilers.interface import Job
@@ -115,7 +117,28 @@ def _link_job(context: BuildContext, step: Step, inputs: tuple[Code, ...], trust
     request, arch = context.request, link.settle_arch(inputs, step.final)
     return LinkJob(inputs, arch, link.needs_lto(inputs, arch, request.lto), request.options,
                    request.settings.environment, trusted, request.keep, request.gpu,
-                   context.connection)
+                   context.connection, assemble=functools.partial(_assembled, context))
+
+
+def _assembled(context: BuildContext, job: LinkJob, ptx: Code) -> Code:
+    """Return *ptx* as a cached cubin, if a linker of the compiler's own version can make one.
+
+    To start a PTX compiler would take each link as long as the rest of a small build.
+    """
+    compiler = context.compiler
+    if not compiler:
+        return ptx
+    limits = Options(tuple(flag for flag in job.options.flags if flag[0] == "-maxrregcount"))
+    alone = job._replace(inputs=(ptx,), lto=False, partial=True, options=limits, keep=False)
+
+    def assemble() -> Artifact:
+        images = (link.run(linker, alone).image
+                  for linker in select.linkers(context.request, compiler, alone, context.store)
+                  if linker.version == compiler.toolkit.version and not linker.fault)
+        return Artifact(next(filter(None, images), ptx.data), dependencies=Dependencies())
+
+    key = keys.key("assembled", ptx.data, job.arch, limits, compiler.key())
+    return identify(context.cached(key, assemble).image, ptx.label)
 
 
 def _link(context: BuildContext, job: LinkJob, runtime: Callable[[], Code]) -> tuple[Code, str]:

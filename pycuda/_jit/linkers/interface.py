@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 
 if TYPE_CHECKING:
-    from collections.abc import Mapping, Sequence
+    from collections.abc import Callable, Mapping, Sequence
 
     from pycuda._jit.base.arch import Arch, Gpu
     from pycuda._jit.base.driver import Connection
@@ -39,6 +39,8 @@ class LinkJob(NamedTuple):
     keep_functions: bool = False
     #: Whether to leave the link unfinished, and give one readable unit: a cubin or PTX.
     partial: bool = False
+    #: Gives the unit to link in place of the PTX that checks launches from a kernel.
+    assemble: Callable[[LinkJob, Code], Code] | None = None
 
     def optimises(self, code: Code) -> bool:
         """Whether the linker takes the LTO-IR of this input."""

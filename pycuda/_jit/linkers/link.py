@@ -119,15 +119,15 @@ def _lto_groups(job: LinkJob) -> list[list[Code]]:
 def _optimise_and_link(linker: Toolkit, job: LinkJob) -> Linked:
     """LTO has one set of floating-point settings, so inputs with others are optimised first."""
     for group in _lto_groups(job)[:-1]:
-        linked = _run(linker, job._replace(inputs=tuple(group), partial=True))
+        linked = run(linker, job._replace(inputs=tuple(group), partial=True))
         if not linked.image:
             return linked
         job = _replaced(job, group, _as_unit(linked.image, group))
 
-    linked = _run(linker, job)
+    linked = run(linker, job)
     if job.lto and "Undefined reference" in linked.log and not _lacks_runtime(linked.log):
         # LTO may have dropped a function that only inputs without LTO-IR call.
-        again = _run(linker, job._replace(keep_functions=True))
+        again = run(linker, job._replace(keep_functions=True))
         return again if again.image or _lacks_runtime(again.log) else linked
     return linked
 
@@ -144,7 +144,7 @@ def _with_checked_launches(linker: Toolkit, job: LinkJob) -> tuple[LinkJob, str]
         group = groups.pop()
         unit, lto = group[0], job.optimises(group[0])
         if lto or not child_launches.is_readable(unit):
-            image = _run(linker, job._replace(inputs=tuple(group), lto=lto, partial=True)).image
+            image = run(linker, job._replace(inputs=tuple(group), lto=lto, partial=True)).image
             if not image:
                 notes += (f"{linker.name} cannot unpack {unit.label}, so if a kernel there fails "
                           "to launch another, that is not reported.\n")
@@ -152,7 +152,7 @@ def _with_checked_launches(linker: Toolkit, job: LinkJob) -> tuple[LinkJob, str]
             unit = _as_unit(image, group)
         if checked := child_launches.checked(unit, job.arch.number):
             job = _replaced(job, group, checked[0])
-            extra.add(checked[1])
+            extra.add(job.assemble(job, checked[1]) if job.assemble else checked[1])
         elif len(group) > 1 and child_launches.asks_for_errors(unit):
             groups += [[code] for code in group]
     return job._replace(inputs=(*job.inputs, *extra)), notes
@@ -169,7 +169,7 @@ def _replaced(job: LinkJob, group: list[Code], unit: Code) -> LinkJob:
     return job._replace(inputs=inputs, lto=any(map(job.optimises, inputs)))
 
 
-def _run(linker: Toolkit, job: LinkJob) -> Linked:
+def run(linker: Toolkit, job: LinkJob) -> Linked:
     """Run the *linker* once. In its log, the inputs go by their labels."""
     with workers.slots():
         if linker.name == "nvlink":
