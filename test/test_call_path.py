@@ -127,6 +127,19 @@ def test_arrays_are_checked_at_each_call(run):
         """)
 
 
+def test_choice_does_not_depend_on_the_call_before(run):
+    run("""
+        put = SourceModule("__global__ void put(float2) {} __global__ void put(float *) {}"
+                           "__global__ void put(size_t) {}", no_extern_c=True).get_kernel("put")
+        managed = cuda.managed_zeros(4, "f4", mem_flags=cuda.mem_attach_flags.GLOBAL)[2:]
+        assert is_repeated(put, floats(2))
+        put(managed, **ONE)
+        assert stand_in.launches()[-1].parameters == struct.pack("Q", managed.ctypes.data)
+        assert put.resolve(np.uint64(8)).parameters != ("float*",)
+        assert put.resolve(ctypes.c_void_p(8)).parameters == ("float*",)
+        """)
+
+
 def test_launch_is_ordered_with_the_streams_of_its_arrays(run):
     run("""
         copy, own = kernel("copy"), gpuarray.empty(8, "f4")
@@ -190,6 +203,21 @@ def test_launch_attributes(run):
         assert (wide.max_blocks(1024), wide.max_blocks(1024, cluster=(2, 4))) == (264, 16 * 8)
         module = SourceModule(SOURCE)
         assert module.handle == module.module.handle != module.get_function("copy").handle != 0
+        """)
+
+
+def test_limit_is_named(run):
+    run("""
+        wide = kernel("wide")
+        # The stand-in refuses no launch, but C++ does for a cluster of 0.
+        for words, options in [
+                ("has 0 threads", {"block": 0}), ("2048 threads.*1 to 1024", {"block": (64, 32)}),
+                ("block's z size of 65", {"block": (1, 1, 65)}),
+                ("grid's y size of 65536.*limit of 65535", {"grid": (1, 65536)}),
+                ("limit of 232448 bytes", {"shared": 232449})]:
+            refuses(cuda.Error, f"wide: .*{words}", wide, None, cluster=0, **options)
+        assert wide.max_blocks(2048) == wide.max_blocks(32, 232449) == 0
+        assert wide.max_blocks(32, 232448) > 0
         """)
 
 

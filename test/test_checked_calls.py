@@ -283,7 +283,7 @@ def test_clusters(gpu, hopper):
     for kernel, options, words in [
             (free, {"grid": 3, "cluster": 2}, "not a multiple"),
             (fixed, {"grid": 4}, "not a multiple"),
-            (free, {"grid": 64, "cluster": 64}, "64 such blocks"),
+            (free, {"grid": 64, "cluster": 64}, "cluster.*limit of 0"),
             (fixed, {"grid": (8, 2), "cluster": 2}, "__cluster_dims__")]:
         with pytest.raises(gpu.Error, match=words):
             kernel(x, block=1, **options)
@@ -320,9 +320,9 @@ def test_tensor_map(gpu, hopper):
 def test_failed_launch_names_the_limit(gpu):
     kernel = SourceModule("__global__ void __launch_bounds__(64) idle() {}").get_kernel("idle")
     for error, words, where in [
-            (gpu.Error, "2048 threads.*1024", {"block": 2048}),
-            (gpu.Error, "kernel's limit of 64", {"block": 128}),
-            (gpu.Error, "no threads", {"block": 0}),
+            (gpu.Error, "2048 threads", {"block": 2048}),
+            (gpu.Error, "128 threads.*1 to 64", {"block": 128}),
+            (gpu.Error, "0 threads", {"block": 0}),
             (gpu.Error, "grid's y size", {"grid": (1, 1 << 16)}),
             (gpu.Error, "grid's x size", {"grid": 1 << 32}),
             (gpu.Error, "shared memory", {"shared": 1 << 20}),

@@ -1,28 +1,18 @@
 """Checks the arguments of a call against a kernel's parameters, and packs them. It needs no GPU."""
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from pycuda._jit.calls import conversions
-from pycuda._jit.calls.arrays import Group, Memory, describe
-from pycuda._jit.cxx.types import POINTER_SIZE, Opaque
+from pycuda._jit.calls.arrays import Group, describe
+from pycuda._jit.cxx.types import Array, Opaque, Struct
 
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Sequence
+    from collections.abc import Iterator, Sequence
 
     from pycuda._jit.binary.parameters import Layout
     from pycuda._jit.cxx.types import Type
-
-
-class Value(NamedTuple):
-    """An inspected *argument* that a parameter or field of this *type* takes."""
-
-    argument: Any
-    type: Type
-    offset: int  # among the kernel's parameters
-    data: bytes  # without the address of a memory, and empty for a group
-    parts: dict[Any, Value]  # of a group
 
 
 class Signature:
@@ -41,38 +31,34 @@ class Signature:
     def __str__(self) -> str:
         return f"{self.name}({', '.join(self.type_names)})"
 
-    def check(self, arguments: Sequence[Any]) -> list[Value]:
-        """Convert the inspected *arguments*, or refuse the first that does not fit."""
+    def check(self, arguments: Sequence[Any]) -> bytes:
+        """Return the inspected *arguments* at the parameters' offsets, or refuse them.
+
+        A wrong type is reported before a wrong value, since only types choose among overloads.
+        """
         if len(arguments) != len(self.types):
             noun = "argument" if len(self.types) == 1 else "arguments"
             raise TypeError(f"{self} takes {len(self.types)} {noun}, not {len(arguments)}.")
-        return [self._value(argument, self.types[position], self.offsets[position], position, "")
-                for position, argument in enumerate(arguments)]
+        packed = bytearray(self.size)
+        refusals = [each for at, argument in enumerate(arguments)
+                    for each in self._pack(packed, argument, self.types[at], self.offsets[at], at)]
+        if refusals:
+            error, message = min(refusals, key=lambda each: each[0] is not TypeError)
+            raise error(message)
+        return bytes(packed)
 
-    def _value(self, argument: Any, wanted: Type, offset: int, position: int, path: str) -> Value:
+    def _pack(self, packed: bytearray, argument: Any, wanted: Type, offset: int, position: int,
+              path: str = "") -> Iterator[tuple[type[Exception], str]]:
+        """Write one parameter, or its field at *path*. Yield a refusal for what does not fit."""
         try:
-            if not isinstance(argument, Group):
-                return Value(argument, wanted, offset, conversions.convert(argument, wanted), {})
-            fields = conversions.fields_for(argument, wanted)
+            if isinstance(argument, Group) and isinstance(wanted, Array | Struct):
+                for key, field in conversions.fields_for(argument, wanted).items():
+                    yield from self._pack(packed, argument.parts[key], field.type,
+                                          offset + field.offset, position, f"{path}.{field.name}")
+            else:
+                packed[offset:offset + wanted.size] = conversions.convert(argument, wanted)
         except (TypeError, ValueError, OverflowError) as error:
             within = f", whose field {path[1:].replace('.[', '[')} is {wanted.name}" if path else ""
-            raise type(error)(
+            yield type(error), (
                 f"{self}: argument {position + 1} is {self.type_names[position]}{within}, and "
-                f"cannot take {describe(argument)}. {error} {self.why_untyped}".strip()) from None
-        return Value(argument, wanted, offset, b"", {
-            key: self._value(argument.parts[key], field.type, offset + field.offset, position,
-                             f"{path}.{field.name}") for key, field in fields.items()})
-
-    def pack(self, values: Iterable[Value]) -> bytes:
-        """Put the result of :meth:`check` at the parameters' offsets. Handlers allocate here."""
-        packed, pending = bytearray(self.size), list(values)
-        while pending:
-            argument, wanted, offset, data, parts = pending.pop()
-            pending += parts.values()
-            packed[offset:offset + len(data)] = data
-            if isinstance(argument, Memory) and (pointer := conversions.pointer_in(wanted)):
-                address, start = argument.address, offset + pointer[0]
-                if address is None:
-                    address = int(argument.source.get_device_alloc())
-                packed[start:start + POINTER_SIZE] = address.to_bytes(POINTER_SIZE, "little")
-        return bytes(packed)
+                f"cannot take {describe(argument)}. {error} {self.why_untyped}".strip())

@@ -13,8 +13,9 @@ from typing import Any
 import numpy as np
 
 from pycuda._jit.calls import libraries, strides
-from pycuda._jit.calls.arrays import HOST_ARRAY_ADVICE, Group, Memory, Unreadable
+from pycuda._jit.calls.arrays import HOST_ARRAY_ADVICE, MASKED, Group, Memory, Unreadable
 from pycuda._jit.calls.fits import fits, narrow_kind
+from pycuda._jit.cxx.dtypes import dtype_of
 from pycuda._jit.cxx.types import (
     POINTER_SIZE,
     Array,
@@ -36,35 +37,36 @@ _TENSOR_MAP_SIZE = 128
 
 
 def convert(argument: Any, wanted: Type) -> bytes:
-    """Return the bytes of an inspected *argument*. The address of a memory is left as zeros."""
+    """Return the bytes of an inspected *argument*."""
     if isinstance(argument, Unreadable):
         raise TypeError(argument.reason)
     if isinstance(argument, Memory) and (pointer := pointer_in(wanted)):
         return _memory(argument, wanted, pointer[1])
     if isinstance(wanted, Pointer):
-        return _address(plain_scalar(argument), wanted)
-    if isinstance(wanted, Opaque) and wanted.kind == "unknown":
-        return _by_size(plain_scalar(argument), wanted)
+        if not isinstance(argument, np.uintp | ctypes.c_void_p):
+            raise TypeError(advice_for_pointer(argument))
+        return _address(int(plain_scalar(argument)), wanted.pointee)
     if isinstance(wanted, Scalar):
         return _scalar(argument, wanted)
-    if isinstance(wanted, Opaque) and wanted.kind == "named" and wanted.size in (1, 2, 4, 8):
-        if _is_integer(number := plain_scalar(argument)):  # it may be an enum
-            count = 1 << 8*wanted.size
-            return _integer(number, wanted.size, -count // 2, count - 1)
-    if isinstance(wanted, Complex) or wanted.name in ("float2", "double2"):
-        return _complex(argument, wanted)
+
+    number, kind = plain_scalar(argument), wanted.kind if isinstance(wanted, Opaque) else None
+    if kind == "unknown":
+        return _by_size(number, wanted)
+    if kind == "named" and wanted.size in (1, 2, 4, 8) and _is_integer(number):  # it may be an enum
+        return _integer(number, Scalar(wanted.name, wanted.size, wanted.size, "enum", True))
+    is_complex = isinstance(number, complex | np.complexfloating)
+    if (isinstance(wanted, Complex) and (is_complex or _is_real(number))) or (
+            wanted.name in ("float2", "double2") and is_complex):
+        value = complex(number)
+        return _rounded(value.real, wanted.size // 2) + _rounded(value.imag, wanted.size // 2)
     return _record(argument, wanted)
 
 
-def fields_for(group: Group, wanted: Type) -> dict[Any, Field]:
+def fields_for(group: Group, wanted: Array | Struct) -> dict[Any, Field]:
     """Return the field, or the element of an array, to which each part of *group* goes."""
-    if isinstance(wanted, Array):
-        fields = [Field(f"[{index}]", index*wanted.element.size, wanted.element)
-                  for index in range(wanted.length)]
-    elif isinstance(wanted, Struct):
-        fields = list(wanted.fields)
-    else:
-        convert(group, wanted)  # which refuses it
+    fields = wanted.fields if isinstance(wanted, Struct) else tuple(
+        Field(f"[{index}]", index*wanted.element.size, wanted.element)
+        for index in range(wanted.length))
     names = [field.name for field in fields]
 
     if isinstance(group.source, tuple | list):
@@ -98,37 +100,30 @@ def pointer_in(wanted: Type) -> tuple[int, Pointer] | None:
 
 def _memory(memory: Memory, wanted: Type, pointer: Pointer) -> bytes:
     element, dtype = pointer.pointee, memory.dtype
+    if dtype is not None and not fits(element, dtype):
+        raise TypeError(f"Pass an array of {_fitting(element)}.")
     if memory.fault:
         raise ValueError(memory.fault)
     if isinstance(wanted, Span) and (dtype is None or dtype.itemsize != element.size):
         raise TypeError(f"Pass an array with elements of {element.size} bytes, for {element.name}.")
-    if dtype is not None and not fits(element, dtype):
-        raise TypeError(f"Pass an array of {_fitting(element)}.")
     if memory.is_read_only and not pointer.is_const:
         raise ValueError("It is read-only, and the pointee is not const.")
     if dtype is not None and 0 not in memory.shape and memory.address == 0:
         raise ValueError("It has elements, but no memory.")
-    if 0 not in memory.shape:
-        _check_alignment(memory.address or 0, element)
+    address = _address(memory.address, _ANY_POINTER.pointee if 0 in memory.shape else element)
 
     if isinstance(wanted, Span):
-        return strides.pack_span(wanted, memory.shape, memory.strides)
+        return strides.pack_span(wanted, memory.shape, memory.strides, memory.address)
     if dtype is not None:
         strides.check_c_order(memory.shape, memory.strides, dtype.itemsize)
-    return bytes(POINTER_SIZE)
+    return address
 
 
-def _address(argument: Any, pointer: Pointer) -> bytes:
-    if not isinstance(argument, np.uintp):
-        raise TypeError(advice_for_pointer(argument))
-    _check_alignment(int(argument), pointer.pointee)
-    return argument.tobytes()
-
-
-def _check_alignment(address: int, element: Type) -> None:
+def _address(address: int, element: Type) -> bytes:
     if address % element.alignment:
         raise ValueError(f"Its address is not aligned to the {element.alignment} bytes that "
                          f"{element.name} needs.")
+    return address.to_bytes(POINTER_SIZE, "little")
 
 
 def advice_for_pointer(argument: Any) -> str:
@@ -139,18 +134,16 @@ def advice_for_pointer(argument: Any) -> str:
 
 def _fitting(element: Type) -> str:
     scalar = sole_scalar(element)
-    if not scalar:
-        return f"module.get_dtype({element.name!r})"
-    stem = "float" if scalar.kind == "float" else "int" if scalar.is_signed else "uint"
-    is_sized = scalar.kind in ("float", "signed", "unsigned", "char", "enum")
-    return f"{stem}{8 * scalar.size}" if is_sized else scalar.kind
+    if scalar and scalar.size <= 8:
+        return str(dtype_of(scalar))
+    return f"module.get_dtype({element.name!r})"
 
 
 # Numbers
 
 def plain_scalar(argument: Any) -> Any:
     """Return a NumPy scalar for one from ``ctypes``, and anything else as it is."""
-    if isinstance(argument, ctypes._SimpleCData) and argument._type_ in "?bBhHiIlLqQfdP":  # type: ignore[attr-defined]
+    if isinstance(argument, ctypes._SimpleCData) and argument._type_ in "?bBhHiIlLqQfdgP":  # type: ignore[attr-defined]
         return np.dtype(argument._type_).type(0 if argument.value is None else argument.value)  # type: ignore[attr-defined]
     return argument
 
@@ -167,7 +160,7 @@ def _is_real(argument: Any) -> bool:
 
 
 def _scalar(argument: Any, scalar: Scalar) -> bytes:
-    number = plain_scalar(argument)
+    number = None if isinstance(argument, ctypes.c_void_p) else plain_scalar(argument)
     if scalar.kind.startswith("float8"):
         if isinstance(number, np.generic) and narrow_kind(number.dtype) == scalar.kind:
             return number.tobytes()
@@ -175,23 +168,27 @@ def _scalar(argument: Any, scalar: Scalar) -> bytes:
             raise TypeError(f"Pass an ml_dtypes.{scalar.kind}, or its byte.")
         return _record(argument, scalar)
     if scalar.kind not in ("float", "bfloat16"):
-        if not _is_integer(number) or isinstance(argument, ctypes.c_void_p):
-            raise TypeError("Pass an integer.")
-        return _integer(number, scalar.size, *range_of(scalar))
-    if not _is_real(number) or isinstance(argument, ctypes.c_void_p):
+        return _integer(number, scalar)
+    if number is None or not _is_real(number):
         raise TypeError("Pass a real number.")
     return _rounded(float(number), scalar.size) if scalar.kind == "float" else _bfloat16(number)
 
 
 def range_of(integer: Scalar) -> tuple[int, int]:
+    """Return the lowest and the highest value. An enum is an integer of either sign."""
     count = 2 if integer.kind == "bool" else 1 << 8*integer.size
+    if integer.kind == "enum":
+        return -count // 2, count - 1
     return (-count // 2, count // 2 - 1) if integer.is_signed else (0, count - 1)
 
 
-def _integer(number: Any, size: int, lowest: int, highest: int) -> bytes:
+def _integer(number: Any, integer: Scalar) -> bytes:
+    if not _is_integer(number):
+        raise TypeError("Pass an integer.")
+    lowest, highest = range_of(integer)
     if not lowest <= int(number) <= highest:
         raise OverflowError(f"Its range is {lowest} to {highest}.")
-    return (int(number) % (1 << 8*size)).to_bytes(size, "little")
+    return (int(number) % (1 << 8*integer.size)).to_bytes(integer.size, "little")
 
 
 def _rounded(value: float, size: int) -> bytes:
@@ -210,16 +207,6 @@ def _bfloat16(number: Any) -> bytes:
     return (bits >> 16).to_bytes(2, "little")
 
 
-def _complex(argument: Any, pair: Type) -> bytes:
-    number, takes_real = plain_scalar(argument), isinstance(pair, Complex)
-    if isinstance(number, np.ndarray) and not number.ndim and number.dtype.kind in "iufc":
-        number = number[()]
-    if isinstance(number, complex | np.complexfloating) or (takes_real and _is_real(number)):
-        value = complex(number)
-        return _rounded(value.real, pair.size // 2) + _rounded(value.imag, pair.size // 2)
-    return _record(argument, pair)
-
-
 # Records
 
 def record_of(argument: Any) -> tuple[bytes, np.dtype[Any] | None] | None:
@@ -227,10 +214,7 @@ def record_of(argument: Any) -> tuple[bytes, np.dtype[Any] | None] | None:
     if isinstance(argument, Memory) and isinstance(argument.source, np.ndarray):
         argument = argument.source  # a managed or mapped array is on the host as well
     if isinstance(argument, np.void | np.ndarray) and not argument.dtype.hasobject:
-        array = np.asarray(argument)
-        if not array.dtype.isnative:
-            array = array.astype(array.dtype.newbyteorder("="))
-        return array.tobytes(), np.dtype((array.dtype, array.shape))
+        return argument.tobytes(), np.dtype((argument.dtype, argument.shape))
     if isinstance(argument, ctypes.Structure | ctypes.Array):
         return bytes(argument), _ctypes_dtype(type(argument))
     if isinstance(argument, bytes | bytearray | ctypes.Union):
@@ -255,16 +239,17 @@ def _ctypes_dtype(ctype: Any) -> np.dtype[Any]:
 
 
 def _record(argument: Any, wanted: Type) -> bytes:
+    if libraries.is_masked(argument):
+        raise ValueError(MASKED)
     record = record_of(argument)
-    if record is None and isinstance(wanted, Span):
-        raise TypeError("Pass an array on the GPU.")
+    is_array = isinstance(argument, np.ndarray) and argument.ndim
+    if isinstance(wanted, Span) and (record is None or is_array):
+        raise TypeError(f"It needs an array on the GPU. {HOST_ARRAY_ADVICE}")
     if record is None:
         by_field = "" if isinstance(wanted, Opaque) else "a dict, dataclass or tuple, or "
         raise TypeError(f"Pass {by_field}a NumPy record, a ctypes.Structure or bytes, of "
                         f"{wanted.size} bytes.")
     data, dtype = record
-    if isinstance(wanted, Span) and isinstance(argument, np.ndarray) and argument.ndim:
-        raise TypeError(HOST_ARRAY_ADVICE)
     if len(data) != wanted.size:
         raise TypeError(f"It has {len(data)} bytes, and needs {wanted.size}. Check its fields, and "
                         "its padding, for which a dtype needs align=True.")

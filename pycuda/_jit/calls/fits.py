@@ -29,10 +29,6 @@ def narrow_kind(dtype: np.dtype[Any]) -> str:
     return dtype.name if dtype.type.__module__ == "ml_dtypes" else ""
 
 
-def dtype_name(dtype: np.dtype[Any]) -> str:
-    return narrow_kind(dtype) or str(dtype)
-
-
 @functools.lru_cache(maxsize=256)
 def fits(whole: Type, dtype: np.dtype[Any]) -> bool:
     """Whether an array of *dtype* can be read as one of *whole*."""
@@ -40,10 +36,10 @@ def fits(whole: Type, dtype: np.dtype[Any]) -> bool:
         return True
     if dtype.hasobject:
         return False
-    if isinstance(whole, Opaque):
-        return whole.size % dtype.itemsize == 0 if dtype.itemsize else False
     if _is_raw(whole, dtype.base):
         return True
+    if isinstance(whole, Opaque):
+        return whole.size % dtype.itemsize == 0 if dtype.itemsize else False
 
     places = set(_places(whole))
     names = {name for name, _ in places}

@@ -16,7 +16,6 @@ if TYPE_CHECKING:
 
     from pycuda._jit.calls.binding import BoundKernel
     from pycuda._jit.calls.kernel_names import ResolvedName
-    from pycuda._jit.calls.overloads import Passed
     from pycuda._jit.module.loaded import LoadedModule
 
     Size = int | tuple[int, ...]
@@ -34,7 +33,7 @@ class Kernel:
     def __init__(self, binder: Binder, target: BoundKernel | None,
                  family: ResolvedName | None = None, name: str = "") -> None:
         self._binder, self._target, self._family, self._name = binder, target, family, name
-        self._chosen: dict[tuple[Passed, ...], BoundKernel] = {}
+        self._chosen: dict[object, BoundKernel] = {}
         self._set_plans(())
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -101,18 +100,19 @@ class Kernel:
         if self._family is None:
             return self._one()
         passed = overloads.for_deduction(self._family.family, arguments, DTYPE_TO_NAME)
-        if passed not in self._chosen:
-            self._chosen[passed] = Call(self._binder, self._family, arguments, passed).choose(
+        # C++ is told the same of a c_void_p and a uint64, but they go to different parameters.
+        key = passed, *(type(getattr(each, "source", each)) for each in arguments)
+        if key not in self._chosen:
+            self._chosen[key] = Call(self._binder, self._family, arguments, passed).choose(
                 self._target)
-        return self._chosen[passed]
+        return self._chosen[key]
 
     def _check_and_launch(self, args: Sequence[Any], options: Options) -> None:
         """Check the call in whole, and let C++ repeat it for the same types and dtypes."""
         arguments = self._inspect(args, options.stream)
         signature, launcher = self._select(arguments)
-        values = signature.check(arguments)
-        launcher.launch(signature.pack(values), arrays.memories(arguments), options)
-        step = plans.step_for(values, signature.size)
+        launcher.launch(signature.check(arguments), list(arrays.memories(arguments)), options)
+        step = plans.step_for(arguments, signature)
         if step and not (self._family and overloads.value_decides(arguments)):
             self._set_plans((launcher.plan(step), *self._plans[:_MOST_PLANS - 1]))
 

@@ -1,9 +1,10 @@
 """Launches a kernel whose arguments are packed, and says why a launch failed."""
 from __future__ import annotations
 
+import contextlib
 import math
 import operator
-from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pycuda._errors import Error
 from pycuda._jit.calls import libraries
@@ -18,7 +19,6 @@ if TYPE_CHECKING:
 
 Extents = tuple[int, int, int]
 
-_WRONG_CONTEXT = ("invalid resource handle", "invalid device context", "context is destroyed")
 CONTEXT_ADVICE = (
     "the kernel, or the stream, does not belong to the current context. PyTorch and CuPy make the "
     "primary context current, so with them, import pycuda.autoprimaryctx in place of "
@@ -39,23 +39,20 @@ class Options(NamedTuple):
 
 def extents(value: Any, what: str) -> Extents:
     """Return the three sizes of a grid, block or cluster, which errors call *what*."""
-    try:
-        sizes = [operator.index(size) for size in (value if isinstance(value, tuple) else [value])]
-    except TypeError:
-        raise TypeError(
-            f"{what} is {value!r}, and must be an integer or a tuple of up to three.") from None
-    if not 1 <= len(sizes) <= 3 or min(sizes) < 0:
-        raise ValueError(f"{what} is {value!r}, and must have one to three sizes, none negative.")
+    sizes = [_size(each, what) for each in (value if isinstance(value, tuple) else [value])]
+    if not 1 <= len(sizes) <= 3:
+        raise ValueError(f"{what} is {value!r}, and must have one to three sizes.")
     x, y, z = [*sizes, 1, 1][:3]
     return x, y, z
 
 
-def shared_bytes(shared: Any) -> int:
-    if not hasattr(shared, "__index__"):
-        raise TypeError(f"shared is {shared!r}, and must be an integer number of bytes.")
-    if shared < 0:
-        raise ValueError(f"shared is {shared}, and must not be negative.")
-    return operator.index(shared)
+def _size(value: Any, what: str) -> int:
+    if not hasattr(value, "__index__"):
+        raise TypeError(f"{what} is {value!r}, and a size must be an integer. A grid, block or "
+                        "cluster may be a tuple of up to three.")
+    if operator.index(value) < 0:
+        raise ValueError(f"{what} is {value}, and must not be negative.")
+    return operator.index(value)
 
 
 def stream_handle(stream: Any, own_class: type) -> int:
@@ -71,38 +68,6 @@ def stream_handle(stream: Any, own_class: type) -> int:
         raise TypeError(f"stream is {stream!r}, and must be a pycuda.driver.Stream, an object with "
                         "__cuda_stream__, a PyTorch or CuPy stream or an integer handle.")
     return operator.index(handle)
-
-
-class Limits(NamedTuple):
-    """What a GPU allows one kernel."""
-
-    grid: Sequence[int]
-    block: Sequence[int]
-    gpu_threads: int  # in a block
-    kernel_threads: int
-    registers: int  # that each thread of the kernel uses
-    gpu_shared: int
-    static_shared: int
-
-    def passed(self, grid: Extents, block: Extents, shared: int) -> str | None:
-        """Return which limit a launch passes, if any."""
-        threads = math.prod(block)
-        if not threads:
-            return f"block is {block}, which has no threads."
-        if threads > self.gpu_threads:
-            return f"a block of {threads} threads passes this GPU's limit of {self.gpu_threads}."
-        for what, sizes, limits in [("block", block, self.block), ("grid", grid, self.grid)]:
-            for axis, size, limit in zip("xyz", sizes, limits, strict=True):
-                if size > limit:
-                    return f"the {what}'s {axis} size of {size} passes this GPU's limit of {limit}."
-        if threads > self.kernel_threads:
-            return (f"a block of {threads} threads passes this kernel's limit of "
-                    f"{self.kernel_threads}, which comes from its __launch_bounds__ or from its "
-                    f"{self.registers} registers per thread.")
-        if shared + self.static_shared > self.gpu_shared:
-            return (f"shared={shared} and the kernel's own {self.static_shared} bytes pass this "
-                    f"GPU's limit of {self.gpu_shared} bytes of shared memory per block.")
-        return None
 
 
 class Launcher:
@@ -121,19 +86,23 @@ class Launcher:
 
     def launch(self, packed: bytes, memories: Sequence[Memory], options: Options) -> None:
         """Launch after the work on the *memories*, and between the copies of their handlers."""
+        grid, _, shared, _ = self._sizes(options)
+        if 0 in grid:
+            return
+        # A handler of an empty array has become a null pointer, and has nothing to copy.
+        handlers = [each.source for each in memories
+                    if each.address and isinstance(each.source, self._driver.ArgumentHandler)]
+        for handler in handlers:
+            handler.pre_call(None)
         try:
-            grid, _, shared, _ = self._sizes(options)
-            if 0 in grid:
-                return
-            # A handler of an empty array has become a null pointer, and has nothing to copy.
-            handlers = [each.source for each in memories if each.address is None]
-            for handler in handlers:
-                handler.pre_call(None)
             self._allow_shared(shared)
             stream = self._native.launch(
                 options, packed, [each.stream for each in memories if each.source is not None])
         except Error as error:
-            self._explain(error, options)
+            reason = "the launch failed."
+            with contextlib.suppress(Error):  # an earlier kernel's fault has ended the context
+                reason = self._why_not(error, options) or reason
+            raise type(error)(f"{self._name}: {reason} ({error})") from None
 
         if capsules := [each.capsule for each in memories if each.capsule is not None]:
             self._driver._calls.keep(capsules, stream)  # or their libraries would reuse the memory
@@ -148,11 +117,10 @@ class Launcher:
         return self._driver._calls.Plan(self._native, arguments)
 
     def max_blocks(self, block: Any, shared: Any, cluster: Any) -> int:
+        options = Options(1, block, shared, None, False, cluster, False)
         with self._connection.activated():
-            options = Options(1, block, shared, None, False, cluster, False)
-            _, block, shared, cluster = self._sizes(options)
-            if self._limits().passed((1, 1, 1), block, shared) or (
-                    cluster and self._cluster_mistake(cluster, cluster)):
+            grid, block, shared, cluster = self._sizes(options)
+            if self._limit_passed(cluster or grid, block, shared, cluster):
                 return 0
             self._allow_shared(shared)
             one_cluster = options._replace(grid=cluster or 1, cluster=cluster)
@@ -160,64 +128,55 @@ class Launcher:
 
     def _sizes(self, options: Options) -> tuple[Extents, Extents, int, Extents | None]:
         """Return the grid, the block, the shared memory, and the cluster that would be used."""
-        try:
-            return (extents(options.grid, "grid"), extents(options.block, "block"),
-                    shared_bytes(options.shared), self._native.required_cluster
-                    if options.cluster is None else extents(options.cluster, "cluster"))
-        except (TypeError, ValueError) as mistake:
-            raise type(mistake)(f"{self._name}: {mistake}") from None
+        name = self._name
+        return (extents(options.grid, f"{name}: grid"), extents(options.block, f"{name}: block"),
+                _size(options.shared, f"{name}: shared"), self._native.required_cluster
+                if options.cluster is None else extents(options.cluster, f"{name}: cluster"))
 
     def _allow_shared(self, shared: int) -> None:
         """Raise the function's limit to the GPU's, so that no thread lowers it for another."""
-        if shared <= self._native.shared_allowed:
-            return
-        allowed = self.function.max_dynamic_shared_size_bytes
-        if shared > allowed:
-            limits = self._limits()
-            allowed = limits.gpu_shared - limits.static_shared
-            self.function.set_attribute(
-                self._driver.function_attribute.MAX_DYNAMIC_SHARED_SIZE_BYTES, allowed)
-        self._native.shared_allowed = allowed
+        if shared > self._native.shared_allowed:
+            if shared > self.function.max_dynamic_shared_size_bytes:
+                limit = self._driver.function_attribute.MAX_DYNAMIC_SHARED_SIZE_BYTES
+                self.function.set_attribute(limit, self._most_shared())
+            self._native.shared_allowed = self.function.max_dynamic_shared_size_bytes
 
-    def _limits(self) -> Limits:
-        device, function = self._driver.Context.get_device(), self.function
-        return Limits(
-            (device.max_grid_dim_x, device.max_grid_dim_y, device.max_grid_dim_z),
-            (device.max_block_dim_x, device.max_block_dim_y, device.max_block_dim_z),
-            device.max_threads_per_block, function.max_threads_per_block, function.num_regs,
-            max(device.max_shared_memory_per_block, device.max_shared_memory_per_block_optin),
-            function.shared_size_bytes)
+    def _most_shared(self) -> int:
+        device = self._driver.Context.get_device()
+        most = max(device.max_shared_memory_per_block, device.max_shared_memory_per_block_optin)
+        return int(most - self.function.shared_size_bytes)
 
-    def _explain(self, error: Exception, options: Options) -> NoReturn:
-        reason: str | None = CONTEXT_ADVICE
-        if not any(words in str(error) for words in _WRONG_CONTEXT):
-            try:
-                reason = self._limit_passed(options)
-            except Error:  # an earlier kernel's fault has ended the context
-                reason = None
-        raise type(error)(f"{self._name}: {reason} ({error})" if reason
-                          else f"{self._name}: {error}") from None
-
-    def _limit_passed(self, options: Options) -> str | None:
+    def _why_not(self, error: Exception, options: Options) -> str:
+        if "invalid resource handle" in str(error):
+            return CONTEXT_ADVICE
         grid, block, shared, cluster = self._sizes(options)
-        if reason := self._limits().passed(grid, block, shared) or (
-                cluster and self._cluster_mistake(cluster, grid)):
-            return reason
+        reason = self._limit_passed(grid, block, shared, cluster)
         resident = self.max_blocks(block, shared, cluster)
-        if cluster and not resident:
-            return (f"a cluster of {math.prod(cluster)} such blocks does not fit on this GPU. Any "
-                    "GPU with clusters takes up to 8 blocks, and some take 16.")
-        if options.cooperative and math.prod(grid) > resident:
-            return (f"a cooperative grid of {math.prod(grid)} blocks passes the limit of "
-                    f"{resident} that max_blocks gives.")
-        return None
+        if reason or resident >= (math.prod(grid) if options.cooperative else 1):
+            return reason
+        return (f"the blocks of a cluster or a cooperative grid pass the limit of {resident} that "
+                "max_blocks gives. Any GPU with clusters takes 8 blocks in one, and some take 16.")
 
-    def _cluster_mistake(self, cluster: Extents, grid: Extents) -> str | None:
+    def _limit_passed(self, grid: Extents, block: Extents, shared: int, cluster: Extents | None
+                      ) -> str:
+        """Say which limit a launch passes, if any."""
+        device, threads = self._driver.Context.get_device(), self.function.max_threads_per_block
+        if not 0 < math.prod(block) <= threads:
+            return (f"a block has {math.prod(block)} threads, and needs 1 to {threads}. That limit "
+                    "comes from the GPU, or from the kernel's registers or __launch_bounds__.")
+        for what, sizes in [("block", block), ("grid", grid)]:
+            for axis, size in zip("xyz", sizes, strict=True):
+                if size > (limit := getattr(device, f"max_{what}_dim_{axis}")):
+                    return f"the {what}'s {axis} size of {size} passes this GPU's limit of {limit}."
+        if shared > self._most_shared():
+            return (f"shared={shared} passes the limit of {self._most_shared()} bytes that the GPU "
+                    "has beside the kernel's static shared memory.")
+        if not cluster:
+            return ""
         if not self._native.has_clusters:
             return "a cluster needs compute capability 9.0, and PyCUDA built for CUDA 12 or later."
-        if self._native.required_cluster not in (None, cluster):
-            return (f"cluster is {cluster}, and the kernel's __cluster_dims__ are "
-                    f"{self._native.required_cluster}.")
+        if (required := self._native.required_cluster) not in (None, cluster):
+            return f"cluster is {cluster}, and the kernel's __cluster_dims__ are {required}."
         if any(not size or blocks % size for blocks, size in zip(grid, cluster, strict=True)):
             return f"the grid {grid} is not a multiple of the cluster {cluster}."
-        return None
+        return ""

@@ -50,8 +50,13 @@ def lazy_flags(tensor: Any) -> dict[Callable[[Any], bool], str]:
     return flags
 
 
+def torch_capsule(tensor: Any) -> Any:
+    """Export a tensor as it is, for a release of PyTorch without DLPack's exchange in C."""
+    return sys.modules["torch"].utils.dlpack.to_dlpack(tensor.detach())
+
+
 def torch_stream(tensor: Any) -> int:
-    """Return the current stream, for a release of PyTorch without DLPack's exchange in C."""
+    """Return the current stream, for the same releases."""
     return int(sys.modules["torch"].cuda.current_stream(tensor.device).cuda_stream)
 
 

@@ -10,16 +10,16 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from pycuda._jit.calls import conversions, libraries, strides
-from pycuda._jit.calls.arrays import Group, Memory
-from pycuda._jit.cxx.types import Pointer, Scalar, Span
+from pycuda._jit.calls import conversions, strides
+from pycuda._jit.calls.arrays import Group, Memory, device_address
+from pycuda._jit.cxx.types import Field, Pointer, Scalar, Span
 
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Mapping, Sequence
 
-    from pycuda._jit.calls.arguments import Value
-    from pycuda._jit.calls.arrays import Reader
+    from pycuda._jit.calls.arguments import Signature
+    from pycuda._jit.cxx.types import Type
 
 _LARGEST = (1 << 63) - 1  # of the integers that C++ reads
 
@@ -27,7 +27,7 @@ _LARGEST = (1 << 63) - 1  # of the integers that C++ reads
 class Step(NamedTuple):
     """How to pack a value of exactly this Python *type* into *size* bytes at *offset*."""
 
-    kind: Reader
+    kind: str  # a member of the enum "reader" in wrap_calls.cpp
     type: type
     offset: int
     size: int
@@ -48,48 +48,46 @@ class Step(NamedTuple):
     flags: Sequence[Callable[[Any], bool]] = ()  # each has to be false for the array
 
 
-def step_for(values: Sequence[Value], size: int) -> Step | None:
-    """Return the step for a tuple of arguments, or None if only Python can read one of them."""
-    return _group(Step("items", tuple, 0, size), dict(enumerate(values)))
+def step_for(arguments: Sequence[Any], signature: Signature) -> Step | None:
+    """Return the step for checked *arguments*, or None if only Python can read one of them."""
+    fields = {at: Field("", signature.offsets[at], each) for at, each in enumerate(signature.types)}
+    return _group(Step("items", tuple, 0, signature.size), arguments, fields)
 
 
-def _group(step: Step, values: Mapping[Any, Value]) -> Step | None:
-    parts = []
-    for key, value in values.items():
-        if not (part := _step(value)):
-            return None
-        parts.append(part._replace(key=key))
-    return step._replace(parts=parts)
+def _group(step: Step, values: Any, fields: Mapping[Any, Field]) -> Step | None:
+    parts = [_step(values[key], field.type, step.offset + field.offset, key)
+             for key, field in fields.items()]
+    return step._replace(parts=tuple(filter(None, parts))) if all(parts) else None
 
 
-def _step(value: Value) -> Step | None:
-    argument, wanted = value.argument, value.type
-    if not isinstance(argument, Group | Memory):
-        return _plain(Step("converted", type(argument), value.offset, wanted.size), value)
-    if argument.reader is None:
+def _step(argument: Any, wanted: Any, offset: int, key: Any) -> Step | None:
+    source = argument.source if isinstance(argument, Group | Memory) else argument
+    step = Step("converted", type(source), offset, wanted.size, key)
+    if isinstance(argument, Memory):
+        return _memory(step, argument, wanted)
+    if not isinstance(argument, Group):
+        return _plain(step, argument, wanted)
+    if isinstance(source, dict) and type(source) is not dict:  # it may make up a missing item
         return None
-    step = Step(argument.reader, type(argument.source), value.offset, wanted.size)
-    if isinstance(argument, Group):
-        return _group(step, value.parts)
+    kind = "items" if isinstance(source, dict | tuple | list) else "attributes"
+    return _group(step._replace(kind=kind), argument.parts,
+                  conversions.fields_for(argument, wanted))
 
-    found = conversions.pointer_in(wanted)
-    assert found
+
+def _memory(step: Step, memory: Memory, wanted: Type) -> Step | None:
+    if not memory.reader or not (found := conversions.pointer_in(wanted)):
+        return None
     offset, pointer = found
     if isinstance(wanted, Span):
         step = step._replace(
             convert=functools.lru_cache(maxsize=64)(functools.partial(strides.pack_span, wanted)))
-    if plain := libraries.plain_array(argument.source):
-        step = step._replace(address_name=plain[0], current_stream=plain[1])
-    if argument.reader == "exchange":
-        step = step._replace(flags=list(libraries.lazy_flags(argument.source)))
     return step._replace(
-        address_offset=value.offset + offset, alignment=pointer.pointee.alignment,
-        is_written=not pointer.is_const, dtype=argument.dtype, dlpack_type=argument.dlpack_type,
-        rank=len(argument.shape))
+        address_offset=step.offset + offset, alignment=pointer.pointee.alignment,
+        is_written=not pointer.is_const, dtype=memory.dtype, rank=len(memory.shape),
+        **memory.reader)
 
 
-def _plain(step: Step, value: Value) -> Step:
-    argument, wanted = value.argument, value.type
+def _plain(step: Step, argument: Any, wanted: Type) -> Step:
     is_integer = isinstance(argument, int | np.integer) and int(argument) <= _LARGEST
     if isinstance(wanted, Pointer) and is_integer:
         return step._replace(kind="integer", alignment=wanted.pointee.alignment)
@@ -103,8 +101,8 @@ def _plain(step: Step, value: Value) -> Step:
     form = isinstance(argument, np.void | np.ndarray) and (argument.dtype, argument.shape)
 
     def convert(later: Any) -> bytes:
-        if form and (later.dtype, later.shape) != form:
-            raise TypeError("it may select another kernel")
+        if form and ((later.dtype, later.shape) != form or device_address(later) is not None):
+            raise TypeError("it may select another kernel, or stand for a pointer")
         return conversions.convert(later, wanted)
 
     return step._replace(convert=convert)

@@ -2,6 +2,7 @@
 from __future__ import annotations
 
 import math
+import struct
 from typing import TYPE_CHECKING
 
 from pycuda._jit.cxx.types import Field, Pointer, Scalar
@@ -31,8 +32,9 @@ def check_c_order(shape: Sequence[int], strides: Sequence[int] | None, itemsize:
                          f"{advice}, or declare a cuda::std::mdspan with layout_stride.")
 
 
-def pack_span(span: Span, shape: Sequence[int], strides: Sequence[int] | None) -> bytes:
-    """Return the bytes of *span* with a null pointer, or raise :exc:`ValueError`."""
+def pack_span(span: Span, shape: Sequence[int], strides: Sequence[int] | None, address: int = 0
+              ) -> bytes:
+    """Return the bytes of *span*, or raise :exc:`ValueError`."""
     pointer = span.pointer.type
     assert isinstance(pointer, Pointer)
     itemsize = pointer.pointee.size
@@ -63,6 +65,7 @@ def pack_span(span: Span, shape: Sequence[int], strides: Sequence[int] | None) -
         reach = max(reach, 1 + sum((n - 1) * step for n, step in zip(shape, steps, strict=True)))
 
     packed = bytearray(span.size)
+    struct.pack_into("<Q", packed, span.pointer.offset, address)
     for (_, offset, index), value in stored:
         assert isinstance(index, Scalar)
         if max(value, reach) >> (8*index.size - index.is_signed):

@@ -63,7 +63,7 @@ def test_arguments_land_at_the_compiled_offsets(backend, seed, settings):
         texts = names.parameter_types(readable)
         signature = Signature("k", layout, [
             from_name(text, size) for text, (_, size) in zip(texts, layout, strict=True)])
-        packed = signature.pack(signature.check([TYPES[name][1] for name in types]))
+        packed = signature.check([TYPES[name][1] for name in types])
         assert [packed[offset:offset + size] for offset, size in layout] == [
             TYPES[name][2] for name in types], readable
 

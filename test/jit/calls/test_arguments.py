@@ -72,10 +72,6 @@ class Allocation:
         return ADDRESS
 
 
-class Managed(bytearray):
-    pass
-
-
 class Mapped(bytearray):
     def get_device_pointer(self):
         return ADDRESS
@@ -113,7 +109,7 @@ class Refusing:
 
 DRIVER = SimpleNamespace(
     DeviceAllocation=Allocation, PooledDeviceAllocation=(), PointerHolderBase=(),
-    IPCMemoryHandle=(), ManagedAllocation=Managed, HostPointer=Mapped, ArgumentHandler=Handler,
+    IPCMemoryHandle=(), ArgumentHandler=Handler,
     _calls=SimpleNamespace(active_device=lambda: 0, device_of=lambda address: address >> 60))
 
 
@@ -133,7 +129,7 @@ def pack(wanted, argument, size=4):
     wanted = from_name(wanted, size) if isinstance(wanted, str) else wanted
     kernel = Signature("k", ((0, wanted.size if wanted else size),), wanted and [wanted],
                        "" if wanted else "No source.")
-    return kernel.pack(kernel.check(inspected([argument])))
+    return kernel.check(inspected([argument]))
 
 
 @pytest.mark.parametrize(("wanted", "argument"), [
@@ -164,7 +160,7 @@ def test_pointer_takes(wanted, argument):
      [SWAPPED, "f4,f4,i2", "f4,f4,i2,i2,i4", "f4"]),
     (struct_of("Step", 8, count=(0, "int"), mode=(4, MODE)), ["i4", "i4,u4"], ["u4", "i8"]),
     (TAGGED, ["i4,f4", "i4,i2,i2"], ["f4,f4", "i4,f8"]),
-    (TAGGED.fields[1].type, ["f4", "u1"], ["f8"]),
+    (TAGGED.fields[1].type, ["f4", "u1", "V8"], ["f8"]),
 ], ids=lambda each: getattr(each, "name", each if isinstance(each, str) else ""))
 def test_what_fits(pointee, fitting, others):
     wanted = pointer_to(from_name(pointee) if isinstance(pointee, str) else pointee)
@@ -193,9 +189,8 @@ def test_null_pointer():
         assert pack("int*", argument) == bytes(8)
 
 
-def test_view_of_a_managed_or_mapped_array_keeps_its_offset():
-    managed, mapped = np.ndarray(8, "f4", Managed(32)), np.ndarray(8, "f4", Mapped(32))
-    assert pack("float*", managed[2:][3:]) == struct.pack("Q", managed.ctypes.data + 20)
+def test_view_of_a_mapped_array_keeps_its_offset():
+    mapped = np.ndarray(8, "f4", Mapped(32))
     assert pack("float*", mapped[2:][3:]) == struct.pack("Q", ADDRESS + 20)
 
 
@@ -216,11 +211,10 @@ JOB_BYTES = ("Qbd4h", [ADDRESS, 1, 2.5, 3, 4, 5, 6])
     ("float2", 1 + 2j, "ff", [1, 2]), ("double2", np.complex64(1 + 2j), "dd", [1, 2]),
     ("pycuda::complex<float>", np.complex128(1 + 2j), "ff", [1, 2]),
     ("cuda::std::__4::complex<double>", 3, "dd", [3, 0]),
-    ("float2", np.array(1 + 2j, ">c8"), "ff", [1, 2]),
-    ("pycuda::complex<float>", np.array(3.0), "ff", [3, 0]),
+    ("float2", np.array(1 + 2j, "c8"), "ff", [1, 2]),
+    (MODE, -1, "i", [-1]), (MODE, 2**31, "I", [2**31]), ("float", ctypes.c_longdouble(2), "f", [2]),
     ("float4", np.array((1, 2, 3, 4), FLOAT4), "4f", [1, 2, 3, 4]),
     ("float4", np.ones(2, FLOAT4)[1], "4f", [1] * 4), ("float4", np.ones(1, FLOAT4), "4f", [1] * 4),
-    ("float4", np.ones(2, FLOAT4.newbyteorder(">"))[1], "4f", [1] * 4),
     ("float3", (1, 2, 3), "3f", [1, 2, 3]), ("int2", {"y": 2, "x": 1}, "2i", [1, 2]),
     ("float3", np.arange(6, dtype="f4")[::2], "3f", [0, 2, 4]),
     ("float2", (ctypes.c_float * 2)(1, 2), "2f", [1, 2]),
@@ -281,6 +275,9 @@ def test_value_is_converted(wanted, argument, code, expected):
     ("float2", np.zeros((), "i4,i4"), TypeError, "do not fit"),
     ("float2", np.array(1.0), TypeError, "do not fit"),
     (PARTICLE, np.zeros((), SWAPPED), TypeError, "do not fit"),
+    ("float2", np.ones(2, ">f4"), TypeError, "do not fit"),
+    ("float2", np.ma.array([1, 2], "f4", mask=[0, 1]), ValueError, "mask"),
+    ("float*", ctypes.c_size_t(ADDRESS), TypeError, "uintp"), (MODE, 2**32, OverflowError, "range"),
     ("float4", Pair(), TypeError, "do not fit"), ("float2", np.array(None), TypeError, "record"),
     ("float3", (1, 2), TypeError, "2 values, and needs 3: x, y, z"),
     ("float2", {"x": 1, "z": 2}, TypeError, "'y' is missing.*no field 'z'"),
@@ -297,6 +294,7 @@ def test_value_is_converted(wanted, argument, code, expected):
     (mdspan("right", [None, 3]), Foreign(shape=(3, 4)), ValueError, "extent 1 has to be 3"),
     (mdspan("right"), Foreign(shape=(3, 4), view=np.transpose), ValueError, "C-contiguous"),
     (mdspan("left"), Foreign(shape=(3, 4)), ValueError, "F-contiguous"),
+    (mdspan("stride"), Handler(array=np.ones((3, 4), "f4")[:, ::2]), ValueError, "be copied"),
     (mdspan("stride"), Foreign(shape=(3, 4), view=np.flipud), ValueError, "positive"),
     (mdspan("stride"), Foreign(shape=(3, 4), strides=(0, 4)), ValueError, "const"),
     (mdspan("stride"), Foreign(shape=(3, 4), strides=(18, 4)), ValueError, "multiples of 4"),
@@ -317,6 +315,13 @@ def test_refusal_says_where_and_why(wanted, argument, error, words):
 def test_wrong_count_shows_the_signature():
     with pytest.raises(TypeError, match=r"k\(float\*, int\) takes 2 arguments, not 1"):
         signature(("float*", 8), ("int", 4)).check([1])
+
+
+def test_wrong_value_does_not_hide_a_wrong_type():
+    known, strided = signature(("float*", 8), ("int", 4)), Foreign(view=lambda array: array[::2])
+    assert overloads.takes(known, inspected([strided, 1]))
+    assert not overloads.takes(known, inspected([strided, 1.5]))
+    assert not overloads.takes(known, inspected([Foreign("f8", mask=strided), 1]))
 
 
 def test_description_for_deduction():
