@@ -114,7 +114,8 @@ class Kernel:
         launcher.launch(signature.check(arguments), list(arrays.memories(arguments)), options)
         step = plans.step_for(arguments, signature)
         if step and not (self._family and overloads.value_decides(arguments)):
-            self._set_plans((launcher.plan(step), *self._plans[:_MOST_PLANS - 1]))
+            plan = self._binder.driver._calls.Plan(launcher.native, step)
+            self._set_plans((plan, *self._plans[:_MOST_PLANS - 1]))
 
     def _set_plans(self, latest_first: tuple[Any, ...]) -> None:
         self._plans = latest_first

@@ -15,7 +15,6 @@ if TYPE_CHECKING:
 
     from pycuda._jit.base.driver import Connection
     from pycuda._jit.calls.arrays import Memory
-    from pycuda._jit.calls.plans import Step
 
 Extents = tuple[int, int, int]
 
@@ -47,12 +46,14 @@ def extents(value: Any, what: str) -> Extents:
 
 
 def _size(value: Any, what: str) -> int:
-    if not hasattr(value, "__index__"):
+    try:
+        size = operator.index(value)
+    except TypeError:
         raise TypeError(f"{what} is {value!r}, and a size must be an integer. A grid, block or "
-                        "cluster may be a tuple of up to three.")
-    if operator.index(value) < 0:
-        raise ValueError(f"{what} is {value}, and must not be negative.")
-    return operator.index(value)
+                        "cluster may be a tuple of up to three.") from None
+    if size < 0:
+        raise ValueError(f"{what} is {size}, and must not be negative.")
+    return size
 
 
 def stream_handle(stream: Any, own_class: type) -> int:
@@ -73,7 +74,7 @@ def stream_handle(stream: Any, own_class: type) -> int:
 class Launcher:
     """Launches *function*, which errors call *name*.
 
-    The context of the *connection* has to be current for :meth:`launch` and :meth:`plan`.
+    The context of the *connection* has to be current for :meth:`launch`.
     """
 
     def __init__(self, connection: Connection, function: Any, name: str, offsets: tuple[int, ...]
@@ -82,7 +83,7 @@ class Launcher:
         self._connection, self._name = connection, name
         self._driver: Any = connection.driver
         with connection.activated():
-            self._native = self._driver._calls.Launcher(function, connection.context, offsets)
+            self.native = self._driver._calls.Launcher(function, connection.context, offsets)
 
     def launch(self, packed: bytes, memories: Sequence[Memory], options: Options) -> None:
         """Launch after the work on the *memories*, and between the copies of their handlers."""
@@ -96,7 +97,7 @@ class Launcher:
             handler.pre_call(None)
         try:
             self._allow_shared(shared)
-            stream = self._native.launch(
+            stream = self.native.launch(
                 options, packed, [each.stream for each in memories if each.source is not None])
         except Error as error:
             reason = "the launch failed."
@@ -112,10 +113,6 @@ class Launcher:
         for handler in outputs:
             handler.post_call(None)
 
-    def plan(self, arguments: Step) -> Any:
-        """Return the C++ object that launches with arguments as the step expects them."""
-        return self._driver._calls.Plan(self._native, arguments)
-
     def max_blocks(self, block: Any, shared: Any, cluster: Any) -> int:
         options = Options(1, block, shared, None, False, cluster, False)
         with self._connection.activated():
@@ -124,22 +121,22 @@ class Launcher:
                 return 0
             self._allow_shared(shared)
             one_cluster = options._replace(grid=cluster or 1, cluster=cluster)
-            return int(self._native.max_blocks(one_cluster))
+            return int(self.native.max_blocks(one_cluster))
 
     def _sizes(self, options: Options) -> tuple[Extents, Extents, int, Extents | None]:
         """Return the grid, the block, the shared memory, and the cluster that would be used."""
         name = self._name
         return (extents(options.grid, f"{name}: grid"), extents(options.block, f"{name}: block"),
-                _size(options.shared, f"{name}: shared"), self._native.required_cluster
+                _size(options.shared, f"{name}: shared"), self.native.required_cluster
                 if options.cluster is None else extents(options.cluster, f"{name}: cluster"))
 
     def _allow_shared(self, shared: int) -> None:
         """Raise the function's limit to the GPU's, so that no thread lowers it for another."""
-        if shared > self._native.shared_allowed:
+        if shared > self.native.shared_allowed:
             if shared > self.function.max_dynamic_shared_size_bytes:
                 limit = self._driver.function_attribute.MAX_DYNAMIC_SHARED_SIZE_BYTES
                 self.function.set_attribute(limit, self._most_shared())
-            self._native.shared_allowed = self.function.max_dynamic_shared_size_bytes
+            self.native.shared_allowed = self.function.max_dynamic_shared_size_bytes
 
     def _most_shared(self) -> int:
         device = self._driver.Context.get_device()
@@ -150,10 +147,11 @@ class Launcher:
         if "invalid resource handle" in str(error):
             return CONTEXT_ADVICE
         grid, block, shared, cluster = self._sizes(options)
-        reason = self._limit_passed(grid, block, shared, cluster)
-        resident = self.max_blocks(block, shared, cluster)
-        if reason or resident >= (math.prod(grid) if options.cooperative else 1):
+        if reason := self._limit_passed(grid, block, shared, cluster):
             return reason
+        resident = self.max_blocks(block, shared, cluster)
+        if resident >= (math.prod(grid) if options.cooperative else 1):
+            return ""
         return (f"the blocks of a cluster or a cooperative grid pass the limit of {resident} that "
                 "max_blocks gives. Any GPU with clusters takes 8 blocks in one, and some take 16.")
 
@@ -173,9 +171,9 @@ class Launcher:
                     "has beside the kernel's static shared memory.")
         if not cluster:
             return ""
-        if not self._native.has_clusters:
+        if not self.native.has_clusters:
             return "a cluster needs compute capability 9.0, and PyCUDA built for CUDA 12 or later."
-        if (required := self._native.required_cluster) not in (None, cluster):
+        if (required := self.native.required_cluster) not in (None, cluster):
             return f"cluster is {cluster}, and the kernel's __cluster_dims__ are {required}."
         if any(not size or blocks % size for blocks, size in zip(grid, cluster, strict=True)):
             return f"the grid {grid} is not a multiple of the cluster {cluster}."

@@ -20,7 +20,7 @@ def test_extents():
 
 @pytest.mark.parametrize(("value", "error"), [
     (2.0, TypeError), ((1, None), TypeError), ((), ValueError), ((1,) * 4, ValueError),
-    (-1, ValueError)])
+    (-1, ValueError), (np.ones(2, int), TypeError)])
 def test_bad_extents(value, error):
     with pytest.raises(error, match="grid is"):
         extents(value, "grid")
