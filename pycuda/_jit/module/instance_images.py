@@ -69,14 +69,6 @@ class InstanceImages:
                  if name in (each.symbol, demangle.readable(each.symbol))]
         return found[0] if len(found) == 1 else None
 
-    def variable(self, built: Artifact, name: str) -> Variable | None:
-        """Return the variable *name*, for which *built* was compiled."""
-        self.load(built)
-        own = built.symbols[name], sharing.stable_name(built.symbols[name])
-        with self._connection.activated():
-            return next((self._existing(use) for use in sharing.uses(built, name)
-                         if use.name in own), None)
-
     def load(self, built: Artifact) -> Module:
         """Return the loaded image, in which the names without :meth:`obstacles` are ready."""
         key = (built.image, *built.symbols)

@@ -181,8 +181,10 @@ class LoadedModule:
         if kind == "kernel":
             return self._instances.setdefault(
                 demangle.readable(symbol), Location(self._images.load(built), symbol))
-        if is_defined and (variable := self._images.variable(built, name)):
-            return Location(variable.module, variable.symbol)
+        if is_defined:
+            self._images.load(built)
+            if added := self._images.added_variable(demangle.readable(symbol)):
+                return Location(added.module, added.symbol)
         raise self._error(
             f"no {kind} is named {name!r}: put it in name_expressions, and if it is __managed__, "
             "ask for it by its demangled name." + self.index.candidates(name, kind))

@@ -58,7 +58,7 @@ class Use(NamedTuple):
 
 
 def uses(built: Artifact, name: str) -> list[Use]:
-    """Return the variables that *name* shares. If it is a variable itself, that is the first."""
+    """Return the variables that *name* shares, which include itself if it is one."""
     fields = (text.split(" ", 3) for text in built.facts.get(f"shared by {name}", []))
     return [Use(unit, int(position), int(count), own) for unit, position, count, own in fields]
 
@@ -189,8 +189,7 @@ def _facts(context: BuildContext, built: Artifact, module: Artifact) -> dict[str
             refused = [f"__constant__ {each}, whose address it may take" for each in pointed_to]
             facts[_NEEDS_GLOBAL_MEMORY] = []
 
-        shared = [own[each] for each in [*root, *sorted(reach.entities - root, key=str)]
-                  if each in own]
+        shared = [own[each] for each in sorted(reach.entities, key=str) if each in own]
         if foreign or built.image.startswith(fatbin.MAGIC):  # code that the PTX does not show
             shared = list(dict.fromkeys([*shared, *own.values(), *others]))
         if not refused and any(stable_name(use.name) not in in_module for use in shared):
