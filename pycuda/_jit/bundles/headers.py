@@ -19,6 +19,7 @@ import sys
 from typing import TYPE_CHECKING, Any
 
 from pycuda._jit.base.options import parse_options, split_words
+from pycuda._jit.cache.folders import search_for, with_slashes
 from pycuda._jit.compilers.source import INCLUDE_DIR
 from pycuda._jit.toolkit import locate
 
@@ -237,10 +238,11 @@ def describe(request: Request, paths: Iterable[str]) -> dict[str, Any]:
 
     tested = _possibly_tested(texts)
     named = tested.union(*(re.findall(_INCLUDE, text) for text in texts))
-    spellings = {_relative(name.replace("\\", "/").split("/"))
-                 for name in ["cuda_runtime.h", *named] if not os.path.isabs(name)} - {""}
-    for path in paths:
-        spellings.update(_spellings_of(path, [] if os.path.dirname(path) in system else folders))
+    includes = [*{re.sub(r"(.*/include)/.*", r"\1", with_slashes(os.path.dirname(path)))
+                  for path in paths}]
+    # The system's headers are not known by their paths below the program's folders.
+    spellings = (search_for(programs, folders + includes, ["cuda_runtime.h", *named]).spellings
+                 | search_for(set(paths) - set(programs), includes).spellings)
     names: dict[str, list[str]] = {}
     for name in sorted(spellings):
         names.setdefault(name.partition("/")[0].lower(), []).append(name)
@@ -291,23 +293,6 @@ def _texts_of_the_program(request: Request, paths: Sequence[str]) -> list[str]:
     files = [given.source_text() for given in request.sources if given.path]
     return [*_texts(request), *files, *request.options.values("-D", "-Xcompiler"),
             *((_read(path) or b"").decode(errors="surrogateescape") for path in paths)]
-
-
-def _relative(parts: Iterable[str]) -> str:
-    return "/".join(part for part in parts if part not in ("", "."))
-
-
-def _spellings_of(path: str, folders: Sequence[str]) -> list[str]:
-    """Return the names under which an ``#include`` may have found the file at *path*."""
-    starts = [os.path.join(spelled, "") for folder in folders
-              for spelled in (folder, os.path.realpath(folder))]
-    below = [path.removeprefix(start) for start in starts if path.startswith(start)]
-    if below:  # the longest name ends with each of the others
-        parts = max(below, key=len).replace(os.sep, "/").split("/")
-    else:
-        parts = os.path.normpath(path).replace(os.sep, "/").rpartition("/include/")[2].split("/")
-        parts = parts[-1:] if not parts[0] or parts[0].endswith(":") else parts
-    return [_relative(parts[start:]) for start in range(len(parts))]
 
 
 def _subfolders(files: Files, folders: Sequence[str], names: Mapping[str, Sequence[str]],

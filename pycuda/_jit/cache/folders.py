@@ -5,8 +5,8 @@ looked. So every spelling that is possible counts, in every folder where a searc
 """
 from __future__ import annotations
 
-import functools
 import os
+import re
 import time
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -14,7 +14,7 @@ from pycuda._jit.cache import keys, stamps
 
 
 if TYPE_CHECKING:
-    from collections.abc import Collection, Iterable, Iterator
+    from collections.abc import Collection, Iterable, Sequence
 
 
 class Folders(NamedTuple):
@@ -40,8 +40,7 @@ class Search(NamedTuple):
     """Where a compile may have looked for headers, and for which."""
 
     roots: tuple[str, ...]
-    #: Relative paths in lower case: of files, and with a final slash, of the folders on their way.
-    paths: frozenset[str]
+    spellings: frozenset[str]  # relative paths, with slashes
 
 
 def entries_in(folder: str, names: Collection[str]) -> list[os.DirEntry[str]]:
@@ -63,13 +62,9 @@ def with_slashes(path: str) -> str:
     return path.replace(os.sep, "/")
 
 
-@functools.lru_cache(32)
-def search_for(headers: tuple[str, ...], search_dirs: tuple[str, ...], real_dirs: tuple[str, ...],
-               named: frozenset[str]) -> Search:
-    """Describe the search that led to *headers*, and also looked for the *named* ones.
-
-    *real_dirs* are the *search_dirs* without symlinks, as some compilers list them.
-    """
+def search_for(headers: Iterable[str], search_dirs: Sequence[str], named: Iterable[str] = ()
+               ) -> Search:
+    """Describe the search that led to *headers*, and also looked for the *named* ones."""
     by_folder: dict[str, list[str]] = {}
     for path in headers:
         folder, _, name = with_slashes(path).rpartition("/")
@@ -77,23 +72,24 @@ def search_for(headers: tuple[str, ...], search_dirs: tuple[str, ...], real_dirs
     roots = {with_slashes(folder).rstrip("/") for folder in search_dirs}
     roots.update(by_folder)  # for an #include in quotes
 
-    paths: set[str] = set()
-    searched = {with_slashes(folder).rstrip("/") for folder in search_dirs + real_dirs}
+    spellings: set[str] = set()
+    searched = {with_slashes(spelled).rstrip("/") for folder in search_dirs
+                for spelled in (folder, os.path.realpath(folder))}  # as some compilers list it
     prefixes = roots | searched
     for folder, file_names in by_folder.items():
         for prefix, tail in _splits(folder, prefixes):
             # Otherwise "../a.h" was found beside its includer, which is the first place to look.
             if prefix in searched or not tail.startswith(".."):
-                paths.update(_paths(tail, file_names))
+                spellings.update(_joined(tail, file_names))
     for spelling in map(with_slashes, named):
         folder, _, name = spelling.rpartition("/")
         if os.path.isabs(spelling):
             roots.add(folder)
             folder = ""
-        paths.update(_paths(folder, [name]))
+        spellings.update(_joined(folder, [name]))
 
     whole_roots = [root if "/" in root else root + "/" for root in roots]  # "/" or "C:/"
-    return Search(tuple(sorted(whole_roots)), frozenset(paths))
+    return Search(tuple(sorted(whole_roots)), frozenset(spellings))
 
 
 def _splits(folder: str, roots: Collection[str]) -> list[tuple[str, str]]:
@@ -108,14 +104,9 @@ def _splits(folder: str, roots: Collection[str]) -> list[tuple[str, str]]:
             for end in ends if end >= first]
 
 
-def _paths(folder: str, file_names: Iterable[str]) -> Iterator[str]:
-    """Yield the paths for a :class:`Search` of files in the relative *folder*."""
-    prefix = ""
-    for component in folder.lower().split("/"):
-        if component not in ("", "."):
-            prefix += f"{component}/"
-            yield prefix
-    yield from (prefix + name.lower() for name in file_names)
+def _joined(folder: str, file_names: Iterable[str]) -> list[str]:
+    prefix = "".join(f"{part}/" for part in folder.split("/") if part not in ("", "."))
+    return [prefix + name for name in file_names if name]
 
 
 def record(search: Search) -> tuple[Folders, set[str]]:
@@ -123,7 +114,9 @@ def record(search: Search) -> tuple[Folders, set[str]]:
 
     Also return the files that the search can find.
     """
-    names = frozenset(path.rstrip("/").rpartition("/")[2] for path in search.paths)
+    wanted = {spelling.lower() for spelling in search.spellings}
+    on_the_way = {path[:slash.end()] for path in wanted for slash in re.finditer(r"/", path)}
+    names = frozenset(part for path in wanted for part in path.split("/"))
     records, entries = {}, {}
     files = set()
     to_visit = [(root, "") for root in search.roots]
@@ -134,11 +127,11 @@ def record(search: Search) -> tuple[Folders, set[str]]:
         prefix = folder.rstrip("/") + "/"
         for entry in entries[folder]:
             path = relative + entry.name.lower()
-            if f"{path}/" in search.paths and entry.is_dir():
+            if f"{path}/" in on_the_way and entry.is_dir():
                 to_visit.append((prefix + entry.name, f"{path}/"))
-            elif path in search.paths and entry.is_file():
+            elif path in wanted and entry.is_file():
                 files.add(prefix + entry.name)
-        if f"{relative}../" in search.paths:
+        if f"{relative}../" in on_the_way:
             to_visit.append((prefix + "..", f"{relative}../"))
     return Folders("/".join(sorted(names)), tuple(records.values())), files
 

@@ -56,7 +56,7 @@ def changed_since(read: Dependencies, start: Start) -> str | None:
 class _Recorder:
     def __init__(self, search_dirs: Sequence[str], system_dirs: Sequence[str], start: Start
                  ) -> None:
-        self._search_dirs = tuple(search_dirs)
+        self._search_dirs = search_dirs
         self._system_prefixes = tuple(
             spelling for folder in system_dirs
             for spelling in (os.path.join(folder, ""), folders.with_slashes(folder) + "/"))
@@ -89,9 +89,7 @@ class _Recorder:
 
         named = self._everything.tested | self._everything.included
         search = folders.search_for(
-            tuple(self._headers), self._search_dirs,
-            tuple(map(os.path.realpath, self._search_dirs)),
-            frozenset(name[1:-1] for name in named))
+            self._headers, self._search_dirs, [name[1:-1] for name in named])
         try:
             watched, found = folders.record(search)
         except OSError as error:
