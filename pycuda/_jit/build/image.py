@@ -26,6 +26,9 @@ if TYPE_CHECKING:
     from pycuda._jit.build.plan import Step
     from pycuda._jit.build.request import Request
 
+#: The fact of an image that names its compiler.
+BUILT_BY = "built by"
+
 
 def as_given(request: Request) -> Artifact | None:
     """Return the only input of *request*, if it needs neither a compiler nor a linker."""
@@ -78,7 +81,8 @@ def run_plan(context: BuildContext) -> Artifact:
         key = keys.key("host calls", request.inputs, request.options, request.headers, steps,
                        request.name_expressions, artifact.log, artifact.dependencies)
         context.cached(key, lambda: _refuse_host_calls(context, artifact))
-    return artifact
+    compilers = [context.compiler.toolkit.name] if context.compiler else []
+    return artifact._replace(facts={**artifact.facts, BUILT_BY: compilers})
 
 
 def _refuse_host_calls(context: BuildContext, built: Artifact) -> Artifact:

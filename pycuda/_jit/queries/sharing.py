@@ -23,7 +23,7 @@ from pycuda._jit.binary.image import identify
 from pycuda._jit.build import naming
 from pycuda._jit.build.artifact import Artifact
 from pycuda._jit.build.compile_step import compile_unit, query_job
-from pycuda._jit.build.image import run_plan
+from pycuda._jit.build.image import BUILT_BY, run_plan
 from pycuda._jit.cache import keys
 from pycuda._jit.cxx import demangle
 from pycuda._jit.cxx.catalog import is_users
@@ -89,7 +89,8 @@ def build(context: BuildContext, module: Artifact, topic: str) -> Artifact:
 
     request = context.request
     facts = context.cached(
-        keys.key("uses", topic, request.name_expressions, request.headers, variables_of(module)),
+        keys.key("uses", topic, request.name_expressions, request.headers, variables_of(module),
+                 module.facts.get(BUILT_BY)),
         lambda: Artifact(facts=_facts(context, built, module), dependencies=built.dependencies)
         ).facts
     # Each image has its own constant memory, so a pointer into that would be one to a copy.
@@ -153,9 +154,7 @@ def _identify(graph: References, built: Artifact) -> tuple[dict[Entity, Use], li
 
 def _facts(context: BuildContext, built: Artifact, module: Artifact) -> dict[str, list[str]]:
     request = context.request
-    in_module = {stable_name(each) for each in variables_of(module) if not _NUMBERED.search(each)}
-    unmatched = in_module - set(map(stable_name, variables_of(built)))
-    owners = dict.fromkeys([*(module.symbols if unmatched else ()), *request.name_expressions], 0)
+    owners = dict.fromkeys(request.name_expressions, 0)
     if len(request.sources) > 1:
         # With the module's own names, the units define each static variable that its image has.
         owners = dict(context.announced + naming.announced_in(built, len(request.sources)))
@@ -165,8 +164,6 @@ def _facts(context: BuildContext, built: Artifact, module: Artifact) -> dict[str
 
     graph = References([unit.image for unit in units])
     own, others = _identify(graph, built)
-    # These remain if the module is from another compiler, for which int64_t is another type.
-    unmatched -= {stable_name(each.symbol) for each in graph.definitions}
     compiled = [given.read() for given in [*request.inputs, *context.libraries]
                 if not given.is_source]
 
@@ -192,15 +189,22 @@ def _facts(context: BuildContext, built: Artifact, module: Artifact) -> dict[str
         shared = [own[each] for each in sorted(reach.entities, key=str) if each in own]
         if foreign or built.image.startswith(fatbin.MAGIC):  # code that the PTX does not show
             shared = list(dict.fromkeys([*shared, *own.values(), *others]))
-        if not refused and any(stable_name(use.name) not in in_module for use in shared):
-            refused = [f"{demangle.readable(each)}, which this compiler may name differently"
-                       for each in sorted(unmatched)]
+        refused = refused or _named_differently(shared, built, module)
         facts[name] = refused or sorted({demangle.readable(use.name) for use in shared})
         if not refused:
             facts[f"shared by {name}"] = [" ".join(map(str, use)) for use in shared]
     if leaves_the_sources:  # compiled code would go on reading constant memory
         facts.pop(_NEEDS_GLOBAL_MEMORY, None)
     return facts
+
+
+def _named_differently(shared: list[Use], built: Artifact, module: Artifact) -> list[str]:
+    """A pickle or a bundle may be from the other compiler, whose ``int64_t`` is another type."""
+    if built.facts[BUILT_BY] == module.facts.get(BUILT_BY):
+        return []
+    added = {use.name for use in shared} - set(map(stable_name, variables_of(module)))
+    return [f"{name}, which its compiler may name differently"
+            for name in sorted(map(demangle.readable, added)) if re.search(r"\blong\b", name)]
 
 
 def _constants_pointed_to(reach: Reach, called: list[Code], built: Artifact) -> list[str]:

@@ -145,8 +145,8 @@ def test_variable_that_another_compiler_names_differently(nvcc, nvrtc):
         template <class T> __global__ void add() { ++total<T>; }
         template <int> __global__ void k() { ++plain; }""",
         arch="sm_90", name_expressions=["total<int64_t>"], backend="nvcc")
-    module, names = build(request), ["add<int64_t>", "add<int>", "k<1>"]
-    for compiler, expected in [("nvcc", [False]*3), ("nvrtc", [True, True, False])]:
+    module, names = build(request), ["add<int64_t>", "add<uint64_t>", "add<int>", "k<1>"]
+    for compiler, expected in [("nvcc", [False]*4), ("nvrtc", [True, True, False, False])]:
         found = Program(request._replace(backend=compiler), module).instances(names)
         assert list(map(bool, map(sharing.obstacles, found, names))) == expected
 
