@@ -11,8 +11,6 @@ import re
 import struct
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-import numpy as np
-
 from pycuda._pvt_struct import calcsize, pack, unpack
 
 
@@ -126,28 +124,19 @@ def _as_bytes(fields: list[_Field]) -> struct.Struct:
 
 def _converted(function: Any, position: int, value: Any) -> bytes:
     """Return the number *value* in the type of a parameter of another size."""
-    dtypes = vars(function).setdefault("_dtypes", {})
-    if position not in dtypes:
-        from pycuda._jit.module.type_lookup import TypeLookup  # most programs never need it
+    from pycuda._jit.calls.conversions import convert  # most programs never need these
+    from pycuda._jit.module.type_lookup import TypeLookup
 
-        lookup = TypeLookup(getattr(function, "_program", None))
-        size = function._parameter_layout()[position][1]
-        try:
-            dtypes[position] = lookup.number(function._symbol(), position, size)
-        except TypeError as error:
-            raise TypeError(f"parameter #{position} (0-based) has {size} bytes, and the argument "
-                            f"has another size. {error}") from None
-
-    dtype = dtypes[position]
-    value = ord(value) if isinstance(value, bytes) else value
-    if dtype.kind != "c" and not value.imag:
-        value = value.real
-    if dtype.kind == "c" or (dtype.kind == "f" and not value.imag):
-        return np.array(value, dtype).tobytes()
-    problem = f"parameter #{position} (0-based) is {dtype}, which cannot hold {value}"
-    if value.imag or value % 1:
-        raise TypeError(problem)
-    wrapped = np.array(int(value) % 2**64, np.uint64).astype(dtype)
-    if wrapped.item() != value:
-        raise OverflowError(problem)
-    return wrapped.tobytes()
+    types, size = vars(function).setdefault("_types", {}), function._parameter_layout()[position][1]
+    value = ord(value) if isinstance(value, bytes) else value if value.imag else value.real
+    try:
+        if position not in types:
+            lookup = TypeLookup(getattr(function, "_program", None))
+            types[position] = lookup.number(function._symbol(), position, size)
+        is_integer = "float" not in getattr(types[position], "kind", "float")
+        if is_integer and isinstance(value, float) and value.is_integer():
+            value = int(value)
+        return convert(value, types[position])
+    except (TypeError, OverflowError) as error:
+        raise type(error)(f"parameter #{position} (0-based) has {size} bytes, and the argument "
+                          f"{value} has another size. {error}") from None

@@ -55,6 +55,34 @@ def test_python_number_does_not_overrule_an_array(run):
 
 
 @with_nvrtc
+def test_no_instance_is_deduced_against_an_array(run):
+    run("""
+        #include <pycuda-complex.hpp>
+        template <class T> __global__ void copy(T *, const T *) {}
+        template <class T> __global__ void axpy(T *, const T *, T) {}
+        template __global__ void axpy(pycuda::complex<float> *, const pycuda::complex<float> *,
+                                      pycuda::complex<float>);""", """
+        refused("copy", array("c8"), array("f4"), words="does not match the dtype")
+        refused("copy", array("c16"), array("c8"), words="does not match the dtype")
+        refused("copy", array("i4"), array("f4"), words="no instance")
+        refused("axpy", array("c8"), array("f4"), 1j)
+        assert chosen("copy", array("f4"), array("f4")).startswith("copy<float>")
+        assert chosen("copy<float2>", array("c8"), array("f4")).startswith("copy<float2>")
+        """)
+
+
+@with_nvrtc
+def test_dtype_of_a_struct_selects_it(run):
+    run("""
+        namespace units { struct Meters { float value; }; struct Feet { float value; }; }
+        template <class T> __global__ void clear(T *) {}""", """
+        lengths = array(module.get_dtype("units::Meters"))
+        assert chosen("clear", lengths).startswith("clear<units::Meters>")
+        refused("clear", array(module.get_dtype("units::Feet")))
+        """)
+
+
+@with_nvrtc
 def test_python_number_does_not_say_what_an_allocation_holds(run):
     run("""
         template <class T> __global__ void fill(T *, T) {}

@@ -73,6 +73,7 @@ def test_call_that_does_not_fit_is_refused(layout, format, values):
     ("i", 4, "q", 2**31, OverflowError), ("y", 8, "i", -1, OverflowError),
     ("i", 4, "P", POINTER, OverflowError), ("b", 1, "i", 2, OverflowError),
     ("i", 4, "d", 2.5, TypeError), ("i", 4, "d", float("nan"), TypeError),
+    ("13__nv_bfloat16", 2, "f", 1, b"\x80\x3f"), ("f", 4, "d", -0.0, struct.pack("f", -0.0)),
     ("f", 4, "F", 1j, TypeError), ("4int2", 8, "i", 1, TypeError), ("4Mode", 4, "q", 1, TypeError)])
 def test_scalar_of_another_size_keeps_its_value(mangled, size, code, value, expected):
     if isinstance(expected, bytes):

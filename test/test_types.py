@@ -1,6 +1,8 @@
 """get_dtype and get_variable, and what a plain call learns from the module's source."""
 from __future__ import annotations
 
+import textwrap
+
 import numpy as np
 import pytest
 
@@ -42,6 +44,36 @@ def test_variables_are_arrays(gpu, backend):
     assert (stats.get()["sum"], calls.get()) == (5, 11)
     with pytest.raises(gpu.LogicError, match=r"(?s)finished image.*get_global"):
         SourceModule(compile(SOURCE)).get_variable("table")
+
+
+FILLS = """
+    import numpy as np
+    from pycuda import gpuarray
+
+    dtype = np.dtype([("state", "i1"), ("sum", "f8")], align=True)
+    for shape in [(), 0, 1, (3, 7)]:
+        x = gpuarray.empty(shape, dtype).fill((-1, 2.5))
+        assert (x.get() == np.array((-1, 2.5), dtype)).all()
+        assert not gpuarray.zeros_like(x).get()["sum"].any()
+    x[2, 1].set((4, 5))
+    assert x[2, :2].copy().get().tolist() == [(-1, 2.5), (4, 5)]
+    count = gpuarray.empty((), "i4")
+    count.set(3)
+    assert count.get() == 3
+    """
+
+
+def test_records_are_filled_and_set(run_with_stand_in):
+    run_with_stand_in("\n    import pycuda.autoinit" + FILLS)
+
+
+def test_records_and_variables_are_filled_on_the_gpu(gpu):
+    exec(textwrap.dedent(FILLS), {})
+    module = SourceModule(SOURCE)
+    module.get_variable("table").fill(2)
+    stats = module.get_variable("stats").fill((1, 5))
+    module.get_kernel("add")(**ONE)
+    assert stats.get().tolist() == (1, 7)
 
 
 def test_types_without_a_dtype_are_explained(run_with_stand_in, nvrtc):

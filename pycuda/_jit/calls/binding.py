@@ -26,13 +26,9 @@ if TYPE_CHECKING:
     from pycuda._jit.build.artifact import Artifact
     from pycuda._jit.build.request import Request
     from pycuda._jit.module.loaded import LoadedModule
-    from pycuda._jit.queries.kinds import Declaration
 
 _NO_SOURCE = ('Only the sizes of the parameters are known, because the kernel is extern "C" in a '
-              "finished image, with no source.")
-_UNNAMED = ('Only the sizes of the parameters are known, because the kernel is extern "C", and the '
-            "module's sources do not declare it alone under this name. If they do declare it, give "
-            "get_kernel its namespace or its parameter types.")
+              "finished image or a compiled input, with no source that declares it.")
 
 
 class BoundKernel(NamedTuple):
@@ -92,31 +88,30 @@ class Binder:
             if self._seems_instance(group[0]) or interpret(group[0]).kernel for name in group])
 
         resolved = workers.parallel(interpret, [name for name in wanted if name not in errors])
-        self._compile([each.kernel for each in resolved if each.kernel])
-        self.prefetch_types([(symbol, each.declaration) for each in resolved
-                             if (symbol := self.module.known_symbol(each.kernel))])
+        self.prefetch_kernels([each.kernel for each in resolved if each.kernel])
         sweeps: dict[str, list[str]] = {}
-        for family in (each.family for each in resolved if each.family and not each.is_complete):
+        for family in (each.family for each in resolved if each.family):
             self.sweeps[family] = sweeps.setdefault(names.identifier(family), [])
             self.sweeps[family].append(family)
         return errors
 
-    def prefetch_types(self, kernels: Sequence[tuple[str, Declaration | None]]) -> None:
+    def prefetch_kernels(self, kernels: Sequence[str]) -> None:
+        """Compile these *kernels* together, and then their types. Errors come again on use."""
+        self.module.prefetch(kernels, "kernel")
         with contextlib.suppress(CompileError):
-            TypeLookup(self.program).prefetch(kernels)
+            TypeLookup(self.program).prefetch(filter(None, map(self.module.known_symbol, kernels)))
 
-    def bind_name(self, resolved: ResolvedName) -> BoundKernel:
-        """Return the one kernel that a name means, or raise ``LogicError``."""
-        module, name = self.module, resolved.kernel
+    def bind_name(self, name: str) -> BoundKernel:
+        """Return the one kernel that *name* means, or raise ``LogicError``."""
+        module = self.module
         if module.artifact.names is None:  # only the driver knows a compressed image's symbols
             with contextlib.suppress(Error):
                 module.module.get_function(name)
                 return self.bind(Location(module.module, name), name)
-        return self.bind(module.find(name, "kernel"), name, resolved.declaration)
+        return self.bind(module.find(name, "kernel"), name)
 
-    def bind(self, location: Location, name: str = "", declaration: Declaration | None = None
-             ) -> BoundKernel:
-        """*name* is what the user called the kernel, and *declaration* what the compiler did."""
+    def bind(self, location: Location, name: str = "") -> BoundKernel:
+        """*name* is what the user called the kernel."""
         if location.symbol in self._targets:
             return self._targets[location.symbol]
         with self.module.connection.activated():
@@ -129,7 +124,7 @@ class Binder:
                 f"the image does not show the parameters of {kernel}, and a driver before CUDA "
                 "12.4 cannot tell. Use get_function, or load a cubin.")
         try:
-            signature = signature_of(location.symbol, layout, self.program, name, declaration)
+            signature = signature_of(location.symbol, layout, self.program, name)
         except InputError as error:
             raise self.driver.LogicError(f"calls of {kernel} cannot be checked: {error}\n"
                                          "get_function checks only sizes.") from None
@@ -141,13 +136,12 @@ class Binder:
         return self._targets.setdefault(location.symbol, target)
 
 
-def signature_of(symbol: str, layout: Layout, program: Program | None, name: str = "",
-                 declaration: Declaration | None = None) -> Signature:
+def signature_of(symbol: str, layout: Layout, program: Program | None, name: str = "") -> Signature:
     """Take the types from the *symbol*, or ask the compiler where that does not settle them."""
     kernel = names.without_parameters(demangle.readable(symbol))
-    types = TypeLookup(program).parameters(symbol, name, declaration) if layout else []
+    types = TypeLookup(program).parameters(symbol, name) if layout else []
     if types is None or len(types) != len(layout):
-        return Signature(kernel, layout, None, _UNNAMED if program else _NO_SOURCE)
+        return Signature(kernel, layout, None, _NO_SOURCE)
 
     for position, (whole, (_, size)) in enumerate(zip(types, layout, strict=True)):
         if isinstance(whole, Opaque) and not whole.size:
@@ -174,5 +168,5 @@ def ask_ahead(request: Request, artifact: Artifact) -> None:
                 lookup.variable(entry.symbol)
             else:
                 name = names.nameable(names.without_parameters(entry.readable))
-                resolved = kernel_names.interpret(name, index, entries, program)
-                lookup.parameters(entry.symbol, name, resolved.declaration)
+                kernel_names.interpret(name, index, entries, program)
+                lookup.parameters(entry.symbol, name)

@@ -15,6 +15,7 @@ from pycuda._jit.base import workers
 from pycuda._jit.calls import arrays, overloads
 from pycuda._jit.cxx import demangle, names
 from pycuda._jit.cxx.probes import Argument
+from pycuda._jit.queries.deduction import deduced_arguments
 
 
 if TYPE_CHECKING:
@@ -41,8 +42,6 @@ class Call:
 
     def choose(self, default: BoundKernel | None) -> BoundKernel:
         """Return the kernel to call, or else one that says why it refuses, such as *default*."""
-        if default and self._resolved.is_complete and self._takes(default):
-            return default
         try:
             self._prefetch_sweep()
             refusing = None
@@ -69,11 +68,9 @@ class Call:
         program, module = self._binder.program, self._binder.module
         families = self._binder.sweeps.get(self._name, [])
         if program and len(families) > 1 and not program.has_deduced(self._name, self._described):
-            wanted = [names.nameable(kernel) for kernel in workers.parallel(deduce, families)
-                      if kernel and not module.index.with_signature(kernel, "kernel")]
-            module.prefetch(wanted, "kernel")
-            self._binder.prefetch_types(
-                [(symbol, None) for symbol in map(module.known_symbol, wanted) if symbol])
+            self._binder.prefetch_kernels([
+                names.nameable(kernel) for kernel in workers.parallel(deduce, families)
+                if kernel and not module.index.with_signature(kernel, "kernel")])
 
     def _candidates(self) -> Iterator[BoundKernel]:
         deduced = self._deduce(self._described)
@@ -89,10 +86,7 @@ class Call:
 
         # An overload may yet be in a compiled input, which the compiler has not seen. And C++
         # would rather cut 1.5 to an int, which is refused, than convert it to a __half.
-        members = self._members(with_instances=not (deduced or self._reason))
-        fits = overloads.best_fits([each.signature for each in members], self._arguments,
-                                   self._passed)
-        takers = [each for each in members if each.signature in fits]
+        takers = self._best_fits(with_instances=not (deduced or self._reason))
         if len(takers) > 1:
             raise self._refusal("several kernels", takers)
         yield from takers
@@ -111,16 +105,27 @@ class Call:
                 for entry in self._resolved.members
                 if with_instances or not names.template_arguments(entry.readable)]
 
+    def _best_fits(self, with_instances: bool = True) -> list[BoundKernel]:
+        members = {each.signature: each for each in self._members(with_instances)}
+        return [members[each]
+                for each in overloads.best_fits(list(members), self._arguments, self._passed)]
+
     def _deduce(self, call: Sequence[Argument], scalars_first: bool = False) -> BoundKernel | None:
         if not self._binder.program:
             return None
         kernel, reason = self._binder.program.deduce(self._name, call, scalars_first)
         self._reason = self._reason or reason
-        if kernel:
-            return self._binder.bind(self._locate(kernel), self._name)
-        if not reason and call != self._described:  # it is one of the image's
-            return next(filter(self._takes, self._members()), None)
-        return None
+        if not kernel:  # with no reason, it is one of the image's
+            takers = [] if reason or call == self._described else self._best_fits()
+            return takers[0] if takers else None
+        target = self._binder.bind(self._locate(kernel), self._name)
+        if number := overloads.resized_array(
+                target.signature, self._passed, deduced_arguments(self._name, kernel)):
+            self._reason = self._reason or (
+                f"C++ would choose {kernel}, which does not match the dtype of argument {number}. "
+                "Pass arguments of matching types, or give get_kernel the template's arguments.")
+            return None
+        return target
 
     def _locate(self, kernel: str) -> Location:
         """Find the demangled *kernel*, and compile it if it is an instance that the image lacks."""

@@ -108,7 +108,8 @@ def _scalars(dtype: np.dtype[Any], start: int = 0) -> Iterator[tuple[int, str, i
             yield from _scalars(dtype[name], start + dtype.fields[name][1])
     elif dtype.kind != "V" and dtype.itemsize:
         size = {"c": dtype.itemsize // 2, "S": 1}.get(dtype.kind, dtype.itemsize)
-        kind = _KINDS.get(dtype.kind, "") if dtype.isnative else ""
+        is_usual = dtype.isnative and size <= 8  # a GPU reads a long double as a double
+        kind = _KINDS.get(dtype.kind, "") if is_usual else ""
         yield from ((start + offset, kind, size) for offset in range(0, dtype.itemsize, size))
 
 

@@ -99,7 +99,8 @@ class Kernel:
     def _select(self, arguments: Sequence[Any]) -> BoundKernel:
         if self._family is None:
             return self._one()
-        passed = overloads.for_deduction(self._family.family, arguments, DTYPE_TO_NAME)
+        type_names = self._binder.module.type_names | DTYPE_TO_NAME
+        passed = overloads.for_deduction(self._family.family, arguments, type_names)
         # C++ is told the same of a c_void_p and a uint64, but they go to different parameters.
         key = passed, *(type(getattr(each, "source", each)) for each in arguments)
         if key not in self._chosen:
@@ -177,7 +178,7 @@ class Kernels:
         if name not in self._found:
             binder = self._binder
             resolved = binder.interpret(name)
-            target = binder.bind_name(resolved) if resolved.kernel else None
+            target = binder.bind_name(resolved.kernel) if resolved.kernel else None
             family = resolved if resolved.family else None
             self._found.setdefault(name, Kernel(binder, target, family, name))
         return self._found[name]

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from pycuda._errors import InputError
 from pycuda._jit.cxx import demangle, lexer, names
-from pycuda._jit.cxx.names import template_arguments
+from pycuda._jit.cxx.names import template_arguments, without_arguments
 from pycuda._jit.module.lookup import matches
 
 
@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from pycuda._jit.cxx.catalog import Named
     from pycuda._jit.module.lookup import Index
     from pycuda._jit.module.program import Program
-    from pycuda._jit.queries.kinds import Declaration
 
 
 class ResolvedName(NamedTuple):
@@ -28,9 +27,6 @@ class ResolvedName(NamedTuple):
     #: The qualified name of the template or the overloads among which a call chooses.
     family: str = ""
     members: Sequence[Named] = ()  # the image's kernels of that family
-    declaration: Declaration | None = None  # of the kernel, if the compiler was asked
-    #: The name has all of the kernel's template arguments, so only a call that it refuses chooses.
-    is_complete: bool = False
 
 
 def can_be_family(name: str) -> bool:
@@ -49,7 +45,7 @@ def interpret(name: str, index: Index, entries: Sequence[Named], program: Progra
         return ResolvedName(name)
     fits = index.find(name, "kernel").fits
     members = _members(name, entries)
-    families = {_without_arguments(entry.readable) for entry in members}
+    families = {without_arguments(entry.readable) for entry in members}
     if len(families) > 1 or len({entry.readable for entry in members}) < len(members):
         return ResolvedName(name)  # several namespaces or units have the name
     qualified = _qualified(name, *families) if families else names.bare(name)
@@ -57,8 +53,8 @@ def interpret(name: str, index: Index, entries: Sequence[Named], program: Progra
     is_one = len(fits) == 1 and all(entry in fits for entry in members)
     if program and "<" in name and (instance or len(fits) == 1):
         symbol = instance or fits[0].symbol
-        qualified = _qualified(name, _without_arguments(demangle.readable(symbol)))
-        return _as_instance(ResolvedName(name, qualified, members), symbol, program.request)
+        qualified = _qualified(name, without_arguments(demangle.readable(symbol)))
+        return _as_one(name, qualified, members, symbol)
     # The types of a plain symbol have to be asked for anyway.
     if program and (not is_one or fits[0].readable.isidentifier()
                     or _may_have_rival(name, program.request)):
@@ -76,8 +72,8 @@ def interpret(name: str, index: Index, entries: Sequence[Named], program: Progra
 def _as_declared(name: str, qualified: str, fits: Sequence[Named], members: Sequence[Named],
                  program: Program) -> ResolvedName | None:
     if len(fits) == 1 and fits[0].readable.isidentifier():  # extern "C" hides its namespace
-        if found := program.declarations(name, fits[0].readable):
-            return ResolvedName(name, declaration=found[0]) if len(members) < 2 else None
+        if program.declarations(name, fits[0].readable):
+            return ResolvedName(name) if len(members) < 2 else None
         has_rivals = any(not each.kernel for each in program.declarations(qualified))
         return ResolvedName(name, qualified if has_rivals else "", members)
 
@@ -85,26 +81,18 @@ def _as_declared(name: str, qualified: str, fits: Sequence[Named], members: Sequ
     if len(found) != 1:
         return None
     declaration, = found
-    if not declaration.kernel:
+    # Where a source declares one of several members, the others are in other inputs.
+    if not declaration.kernel or ("<" not in name and len(members) > 1):
         return ResolvedName("", declaration.name, members)
-    if "<" not in name and len(members) > 1:  # the others are in other inputs
-        return ResolvedName("", declaration.name, members)
-    resolved = ResolvedName(name if fits else declaration.name, declaration.name, members,
-                            declaration)
-    if "<" not in name and not template_arguments(declaration.kernel):
-        return resolved._replace(family="")
-    return _as_instance(resolved, declaration.symbol, program.request)
+    return _as_one(name if fits else declaration.name, declaration.name, members,
+                   declaration.symbol)
 
 
-def _as_instance(resolved: ResolvedName, symbol: str, request: Request) -> ResolvedName:
-    """Keep the family only if a call may yet mean another kernel than the instance *symbol*."""
-    given, own = template_arguments(resolved.kernel), template_arguments(demangle.readable(symbol))
-    if len(given) < len(own) or "Dp" in symbol:  # a default argument, or what may be a pack
-        return resolved
-    # k<2> may also begin the arguments of another template k.
-    if _may_have_rival(resolved.kernel, request):
-        return resolved._replace(is_complete=True)
-    return resolved._replace(family="")
+def _as_one(name: str, family: str, members: Sequence[Named], symbol: str) -> ResolvedName:
+    """Keep the *family* only if the kernel *symbol* has a default argument, or may have a pack."""
+    given, own = template_arguments(name), template_arguments(demangle.readable(symbol))
+    is_open = len(given) < len(own) or (given and "Dp" in symbol)
+    return ResolvedName(name, family, members) if is_open else ResolvedName(name)
 
 
 def seems_complete(name: str, request: Request) -> bool:
@@ -135,15 +123,9 @@ def _members(name: str, entries: Sequence[Named]) -> list[Named]:
     for entry in entries:
         if entry.kind == "kernel" and entry.key.partition(" ")[0] == identifier:
             leading = ", ".join(template_arguments(entry.readable)[:count])
-            short = _without_arguments(entry.readable) + (f"<{leading}>" if leading else "")
+            short = without_arguments(entry.readable) + (f"<{leading}>" if leading else "")
             shortened[entry._replace(readable=short)] = entry
     return [shortened[entry] for entry in matches(name, list(shortened))]
-
-
-def _without_arguments(readable: str) -> str:
-    """Return ``a::b`` for ``a::b<1>(int)``."""
-    name = names.without_parameters(readable)
-    return name.removesuffix(names.unqualified(name)) + names.identifier(name)
 
 
 def _qualified(name: str, family: str) -> str:

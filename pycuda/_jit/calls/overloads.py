@@ -10,9 +10,8 @@ import numpy as np
 from pycuda._jit.calls import arrays, conversions, fits
 from pycuda._jit.calls.arrays import Group, Memory, Unreadable
 from pycuda._jit.cxx import names
-from pycuda._jit.cxx.builtin_types import SCALARS
+from pycuda._jit.cxx.builtin_types import SCALARS, unknown_part
 from pycuda._jit.cxx.probes import Argument
-from pycuda._jit.cxx.types import Opaque
 
 
 if TYPE_CHECKING:
@@ -115,8 +114,8 @@ def best_fits(signatures: Sequence[Signature], arguments: Sequence[Any], passed:
                if each.argument.is_of((_element(wanted) or wanted).name)]
         return [own.count("array"), len(own)]
 
-    takers = [each for each in signatures
-              if takes(each, arguments) and not _is_forced(each, passed)]
+    takers = [each for each in signatures if takes(each, arguments)
+              and not resized_array(each, passed, names.template_arguments(each.name), True)]
     return [each for each in takers if own_types(each) == max(map(own_types, takers))]
 
 
@@ -125,17 +124,21 @@ def _element(wanted: Type) -> Type | None:
     return pointer[1].pointee if pointer else None
 
 
-def _is_forced(signature: Signature, passed: Sequence[Passed]) -> bool:
-    """Whether numbers go to an element that is unknown, or to a ``T`` of another size."""
-    for (argument, *_), wanted in zip(passed, signature.types, strict=True):
+def resized_array(signature: Signature, passed: Sequence[Passed], deduced: Sequence[str],
+                  or_unknown: bool = False) -> int:
+    """Return the number of an argument whose numbers go to a *deduced* type of another size, or 0.
+
+    An array of floats fits a ``float2 *``, but must not pass for complex in ``k(T *, T *)``. With
+    *or_unknown*, a type that a symbol only names counts too.
+    """
+    for at, ((argument, *_), wanted) in enumerate(zip(passed, signature.types, strict=False)):
         element = _element(wanted)
         if not element or argument.kind != "array" or argument.dtype[0] == "V":
             continue
-        is_open = element.name in names.template_arguments(signature.name) or (
-            isinstance(element, Opaque) and element.kind in ("class", "named"))
+        is_open = element.name in deduced or (or_unknown and unknown_part(element))
         if is_open and argument.dtype[1:] != str(element.size) and argument.dtype != "u1":
-            return True
-    return False
+            return at + 1
+    return 0
 
 
 def rounds_scalar(signature: Signature, passed: Sequence[Passed]) -> bool:

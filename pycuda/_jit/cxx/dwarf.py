@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from pycuda._jit.cxx.types import ScalarKind, Type
 
 _BASE, _VIRTUAL_TABLE = "__b_", "__vptr"
+_WIDEST_ACCESS = 16
 _ALIASES = ("typedef", "const_type", "volatile_type", "restrict_type")
 _ENCODINGS: dict[int, ScalarKind] = {2: "bool", 4: "float", 5: "signed", 6: "signed"}
 
@@ -85,18 +86,16 @@ def _read(entry: Any, follow_pointers: bool) -> Type:
 
 def _class(entry: Any, follow_pointers: bool) -> Type:
     name, size = _name(entry), _value(entry, "byte_size")
-    if not isinstance(known := builtin_types.from_name(name), Opaque) and known.size == size:
-        return known
+    if name.startswith("__") and name in builtin_types.SCALARS:  # such as __half
+        return builtin_types.SCALARS[name]
 
     entries = _children(entry, "member")
     members = [Field(_name(each), _offset(each), _read(_target(each), follow_pointers))
                for each in entries]
-    # The least that the members ask for, unless their places show that the class is packed.
-    alignment = math.gcd(size, max((each.type.alignment for each in members), default=1), *(
-        each.offset for each in members if each.offset % each.type.alignment))
+    alignment = math.gcd(size, _WIDEST_ACCESS)  # the most that alignas may have made it need
 
     if any(_value(each, "bit_size") is not None for each in entries):
-        return Opaque(name, size, 1, "bit-fields")
+        return Opaque(name, size, alignment, "bit-fields")
     if any(each.name == _VIRTUAL_TABLE for each in members):
         return Opaque(name, size, alignment, "virtual")
     if _tag(entry) == "union_type":
@@ -108,7 +107,8 @@ def _class(entry: Any, follow_pointers: bool) -> Type:
 
     whole = Struct(name, size, alignment, _fields(members))
     part = sole_scalar(whole)
-    if part and part.kind == "float" and name == f"complex<{part.name}>" and size == 2*part.size:
+    if (part and part.kind == "float" and name == f"complex<{part.name}>" and size == 2*part.size
+            and not whole.fields[0].name.lower().startswith("i")):  # a user's {im, re} is a struct
         is_private = len(whole.fields) != 2 or whole.fields[0].name.startswith("_")
         return Complex(name, size, alignment, whole.fields if not is_private else (
             Field("real", 0, part), Field("imag", part.size, part)))

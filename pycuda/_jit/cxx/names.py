@@ -90,6 +90,12 @@ def without_parameters(signature: str) -> str:
     return demangle.split_parameters(signature)[0]
 
 
+def without_arguments(readable: str) -> str:
+    """Return ``a::b`` for ``a::b<1>(int)``."""
+    name = without_parameters(readable)
+    return name.removesuffix(unqualified(name)) + identifier(name)
+
+
 def nameable(readable: str) -> str:
     """Remove what a demangler prints and C++ cannot spell."""
     text = re.sub(r"\(anonymous namespace\)::|\[abi:\w+\]", "", readable)

@@ -74,10 +74,8 @@ template <class $T> struct $core<$T *> : $plain<$T> {};
 template <class $T> struct $core<$T &> : $plain<$T> {};
 template <class $T, size_t $N> struct $core<$T[$N]> : $plain<$T> {};
 
-// The members of a class are described only if some code needs its size.
-template <int $I, class $T, class $C, int $A, class $S>
-__device__ __noinline__ void $layout($C **$p) { *$p += 1; }
-template <int $I, class $T, class $C> __device__ __noinline__ void $layout($C **$p) {}
+template <int $I, class $T, class $C, int $A = 1, class $S = void>
+__device__ __noinline__ void $layout($C **) {}
 template <int $I, class $T, class $C, int = sizeof($C)> __device__ void $measure(void *$p, int)
 { $layout<$I, $T, $C, alignof($C), typename $storage<$C>::$type>(($C **) $p); }
 template <int $I, class $T, class $C> __device__ void $measure(void *$p, long)
@@ -164,9 +162,8 @@ template <class $D, class $T, template <class, int> class $V, class $E, int $R, 
 __device__ $V<$E, $R> &$view() { return *($V<$E, $R> *) 8; }
 
 // Converts to each pointer and each span that a template's arguments have no say in.
-struct $any_array {
+struct $any_array : $any_pointer<0> {
     $any_array(const $any_array &) = delete;
-    template <class $T> __device__ operator $T *() const { return 0; }
     template <class $T, class = typename $T::element_type> __device__ operator $T() const
     { return *($T *) 8; }
 };
@@ -217,15 +214,16 @@ def declaration(name: str) -> str:
     return _finished(_DECLARATION, names.address_of(_global(name)))
 
 
-def layouts(types: Sequence[str]) -> str:
+def layouts(types: Sequence[str], kernel: str) -> str:
     """Return a probe that has an instance of :data:`LAYOUT` for each of the checked *types*.
 
     Its arguments are the index, the type, the type's core (which has no pointers, arrays and
-    qualifiers), and if that is complete, its alignment and the type that it is stored as. Its
-    parameter is a ``Core **``.
+    qualifiers), the core's alignment, and the type that it is stored as. Its parameter is a
+    ``Core **``. With a checked *kernel*, the probe compiles only where that is declared.
     """
     calls = "".join(f"$describe<{index}, {name} >($p);\n" for index, name in enumerate(types))
-    return _finished(f'{_LAYOUTS}extern "C" __global__ void $layouts(void *$p) {{\n{calls}}}', "")
+    entry = f'extern "C" __global__ void $layouts(void *$p) {{\n{calls}}}'
+    return _finished("namespace $own { using @; }"*bool(kernel) + _LAYOUTS + entry, _global(kernel))
 
 
 def parameter_of(kernel: str, position: int) -> str:
@@ -251,10 +249,7 @@ def deduction(name: str, arguments: Sequence[Argument], scalars_first: bool, lau
     has_views = any(argument.kind == "view" for argument in arguments)
     every_call = (_calls_with_views(arguments, spellings) if has_views
                   else _calls(arguments, scalars_first, spellings))
-    calls: dict[str, None] = {}
-    for call in itertools.islice(every_call, len(spellings)*_MOST_CALLS):
-        if len(calls) < _MOST_CALLS:
-            calls[call] = None
+    calls = [*dict.fromkeys(itertools.islice(every_call, len(spellings)*_MOST_CALLS))][:_MOST_CALLS]
 
     literal = ", ".join(_literal(argument) for argument in arguments)
     needs_libraries = has_views or any(argument.dtype[:1] == "c" for argument in arguments)

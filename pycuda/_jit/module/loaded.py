@@ -59,6 +59,7 @@ class LoadedModule:
             image = edited(image, set(variables_of(artifact)))
         self.module = load(connection.driver, image, gpu)
         self._images = InstanceImages(connection, gpu, artifact, self.module)
+        self.type_names: dict[object, str] = {}  # of the structured dtypes that it gave out
         self._found: dict[tuple[str, SymbolKind], Location] = {}
         self._instances: dict[str, Location] = {}  # by demangled name
 

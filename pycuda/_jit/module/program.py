@@ -33,11 +33,12 @@ def build(request: Request, connection: Connection | None = None) -> Artifact:
     artifact = image.as_given(request)
     if artifact is None:
         linked = request if request.sources else request._replace(link=True)
-        artifact = _checked(*active.run(linked, [Image()], None, connection))
+        artifact = checked(*active.run(linked, [Image()], None, connection))
     return image.finish_for_driver(artifact, request, connection)
 
 
-def _checked(result: Result) -> Artifact:
+def checked(result: Result) -> Artifact:
+    """Return *result*, or raise it if it is an error."""
     if isinstance(result, CompileError):
         raise result
     return result
@@ -64,7 +65,7 @@ class Program(NamedTuple):
 
     def result(self, query: Query) -> Artifact:
         """Return the result of one query, or raise its error."""
-        return _checked(*self.run([query]))
+        return checked(*self.run([query]))
 
     def may_lack(self, result: Result) -> bool:
         """Whether *result* is missing only because the module's bundle is older than its query.
@@ -83,7 +84,7 @@ class Program(NamedTuple):
 
     def _finished(self, result: Result) -> Result:
         try:
-            return image.finish_for_driver(_checked(result), self.request, self.connection)
+            return image.finish_for_driver(checked(result), self.request, self.connection)
         except CompileError as error:
             return error
 
@@ -93,7 +94,7 @@ class Program(NamedTuple):
         if self.may_lack(result):
             return []
         return [Declaration(qualified, facts[0], *map(lexer.split_list, facts[1:]))
-                for qualified, facts in _checked(result).facts.items()]
+                for qualified, facts in checked(result).facts.items()]
 
     def has_deduced(self, name: str, arguments: Sequence[Argument]) -> bool:
         return Deduction(name, tuple(arguments)) in (self.known or {})
@@ -104,4 +105,4 @@ class Program(NamedTuple):
         result, = self.run([Deduction(name, tuple(arguments), scalars_first)])
         if self.may_lack(result):
             return Choice("", str(result))
-        return Choice(*_checked(result).facts[name])
+        return Choice(*checked(result).facts[name])

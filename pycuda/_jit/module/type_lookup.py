@@ -1,16 +1,15 @@
-"""Finds the types of a module's parameters and variables. It needs no GPU."""
+"""Finds the types of a module's parameters and variables, and their dtypes. It needs no GPU."""
 from __future__ import annotations
 
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from pycuda._errors import CompileError, InputError
 from pycuda._jit.cxx import builtin_types, demangle, names, probes, scopes
 from pycuda._jit.cxx.builtin_types import from_name, unknown_part
 from pycuda._jit.cxx.dtypes import dtype_of
-from pycuda._jit.cxx.types import Complex, Opaque, Pointer, Scalar
+from pycuda._jit.cxx.types import Complex, Opaque, Pointer, Scalar, core_of
+from pycuda._jit.module.program import checked
 from pycuda._jit.queries import layouts
 from pycuda._jit.queries.kinds import TypeLayout
 
@@ -18,9 +17,14 @@ from pycuda._jit.queries.kinds import TypeLayout
 if TYPE_CHECKING:
     from collections.abc import Iterable, Sequence
 
+    import numpy as np
+
     from pycuda._jit.cxx.types import Type
+    from pycuda._jit.module.loaded import LoadedModule
     from pycuda._jit.module.program import Program
     from pycuda._jit.queries.kinds import Declaration
+
+_NO_TYPE = "that is not the name of a type, such as 'Particle' or 'Box<double>'."
 
 
 class TypeLookup:
@@ -32,60 +36,41 @@ class TypeLookup:
     def __init__(self, program: Program | None) -> None:
         self._program = program
 
-    def parameters(self, symbol: str, name: str = "", declaration: Declaration | None = None
-                   ) -> list[Type] | None:
-        """Return the types of a kernel, or None if its symbol is plain and no source declares it.
+    def parameters(self, symbol: str, name: str = "") -> list[Type] | None:
+        """Return the types of the kernel that the user called *name*. Opaque ones may lack a size.
 
-        *name* is what the user called it, and *declaration* what the compiler did. An opaque type
-        may lack its size.
+        If the kernel may come from compiled code, types may stay opaque, and a plain symbol may
+        give None. Otherwise that is an :exc:`InputError`.
         """
-        kernel = demangle.readable(symbol)
-        if declaration and declaration.kernel != kernel:
-            declaration = None
-        found = self.declared(symbol, name, declaration)
-        if not found or not self._program:
-            return found
+        kernel, found = self._declared(symbol, name)
+        if found is None:
+            self._need_compiled_input(
+                'it is extern "C", and no source declares it alone under this name. Give '
+                f"get_kernel its namespace, or its parameter types, as in '{kernel}(float*, int)'.")
+            return None
         try:
             return self._completed(kernel, found)
         except CompileError as error:
-            if not self._program.may_lack(error):
+            if not (self._program and self._program.may_lack(error)):
                 raise
-        # An older bundle has no layouts, but it may have a declaration.
-        if not declaration and not kernel.isidentifier():
-            declaration = self._recorded_declaration(kernel, name)
-        return _as_declared(declaration) if declaration else found
+            return self._as_recorded(demangle.readable(symbol), name) or found
 
-    def declared(self, symbol: str, name: str = "", declaration: Declaration | None = None
-                 ) -> list[Type] | None:
-        """Do as :meth:`parameters`, but ask for no layouts."""
-        kernel = demangle.readable(symbol)
-        texts = names.parameter_types(kernel)
-        if texts is None and self._program and not declaration and kernel.isidentifier():
-            spelling = name if names.is_expression(name) else kernel
-            declaration = next(iter(self._program.declarations(spelling, kernel)), None)
-        if declaration and declaration.kernel == kernel:
-            return _as_declared(declaration)
-        read = builtin_types.of_numba if "[abi:v" in kernel else from_name
-        return None if texts is None else [read(text) for text in texts]
-
-    def prefetch(self, kernels: Iterable[tuple[str, Declaration | None]]) -> None:
-        """Ask at once for the layouts that these symbols, with their declarations, will need."""
-        self._described(dict(enumerate(
-            self._query(unknown_part(each), demangle.readable(symbol))
-            for symbol, declaration in kernels
-            for each in self.declared(symbol, "", declaration) or () if unknown_part(each))))
+    def prefetch(self, symbols: Iterable[str]) -> None:
+        """Ask at once for the layouts that these kernels will need."""
+        self._layouts([(kernel, unknown_part(each))
+                       for kernel, found in map(self._declared, symbols) for each in found or ()])
 
     def named(self, name: str) -> Type:
         """Return the C++ type *name*, or raise :exc:`InputError`."""
-        if not unknown_part(found := from_name(name.strip())):
+        if name.strip() and not unknown_part(found := from_name(name.strip())):
             return found
         if not self._program:
             raise InputError("a finished image has no source that could tell its layout.")
-        if not names.is_expression(f"type<{name}>"):
-            raise InputError("that is not the name of a type, such as 'Particle' or 'Box<double>'.")
+        if not (name.strip() and names.is_expression(f"type<{name}>")):
+            raise InputError(_NO_TYPE)
         result = self._program.result(TypeLayout(name))
         if not (described := layouts.type_of(result)):
-            raise InputError(result.log)
+            raise InputError(_NO_TYPE if names.PROBE_PREFIX in result.log else result.log)
         return described
 
     def variable(self, symbol: str, name: str = "") -> Type:
@@ -106,62 +91,79 @@ class TypeLookup:
                 return reference.pointee
         raise errors[0]
 
-    def number(self, symbol: str, position: int, size: int) -> np.dtype[Any]:
-        """Return the dtype of a parameter that takes a number, or raise :exc:`TypeError`."""
+    def number(self, symbol: str, position: int, size: int) -> Type:
+        """Return the type of a parameter that takes a number, or raise :exc:`TypeError`."""
         try:
-            found = self.declared(symbol)
+            _, found = self._declared(symbol)
             if found and isinstance(found[position], Opaque):
                 found = self.parameters(symbol)
         except CompileError as error:
             raise TypeError(f"Its type is not known: {error}") from None
         whole = found[position] if found else Opaque("not known", size, 1, "unknown")
-        if isinstance(whole, Pointer | Complex) or (
-                isinstance(whole, Scalar) and not whole.kind.startswith(("bfloat", "float8"))):
-            return dtype_of(whole)
+        if isinstance(whole, Scalar | Complex):
+            return whole
+        if isinstance(whole, Pointer):
+            return from_name("unsigned long long")
         if isinstance(whole, Opaque) and size <= 8 and self._program and (
                 self._program.artifact.untyped):
-            return np.dtype(f"i{size}")  # as the release that recorded the bundle assumed
+            return Scalar("an integer", size, size, "signed", True)  # as that release assumed
         raise TypeError(f"Its type is {whole.name}, so pass a value of that size.")
 
+    def _declared(self, symbol: str, name: str = "") -> tuple[str, list[Type] | None]:
+        """Return the kernel with its namespace, and its types as far as their names tell."""
+        kernel = demangle.readable(symbol)
+        if (texts := names.parameter_types(kernel)) is not None:
+            read = builtin_types.of_numba if "[abi:v" in kernel else from_name
+            return kernel, [read(text) for text in texts]
+        spelling = name if names.is_expression(name) else kernel
+        if self._program and kernel.isidentifier() and (
+                found := self._program.declarations(spelling, kernel)):
+            return found[0].name, _as_declared(found[0])
+        return kernel, None
+
     def _completed(self, kernel: str, declared: Sequence[Type]) -> list[Type]:
-        found = list(declared)
-        queries = {at: self._query(part, kernel)
-                   for at, each in enumerate(found) if (part := unknown_part(each))}
-        for at, described in self._described(queries).items():
-            found[at] = from_name(found[at].name, known={unknown_part(found[at]): described})
-            del queries[at]
-        # C++ cannot name a private or a local class, but it may name the kernel.
-        name = names.nameable(names.without_parameters(kernel))
-        queries = {at: self._query(probes.parameter_of(name, at), kernel) for at in queries}
-        for at, described in self._described(queries).items():
-            found[at] = described
+        known = self._layouts([(kernel, unknown_part(each)) for each in declared])
+        found, instance = list(declared), names.nameable(names.without_parameters(kernel))
+        for position, whole in enumerate(declared):
+            if unknown_part(whole) in known:
+                found[position] = from_name(whole.name, known=known)
+            elif unknown_part(whole):  # C++ cannot name a private class, but it may name the kernel
+                name = probes.parameter_of(instance, position)
+                if not (described := self._layouts([(kernel, name)])):
+                    self._need_compiled_input(f"the type {whole.name} cannot be named outside it.")
+                found[position] = described.get(name, whole)
         return found
 
-    def _query(self, name: str, kernel: str) -> TypeLayout:
-        """The kernels of a single source share their queries."""
-        has_several = self._program and len(self._program.request.sources) > 1
-        near = names.identifier(names.nameable(kernel)) if has_several else ""
-        return TypeLayout(names.nameable(name), near)
+    def _layouts(self, wanted: Sequence[tuple[str, str]]) -> dict[str, Type]:
+        """Return the types that a source can name. Each name comes after its kernel's."""
+        if not self._program:
+            return {}
+        has_several = len(self._program.request.sources) > 1  # or else kernels share queries
+        queries = {}
+        for kernel, name in wanted:
+            near = names.without_arguments(names.nameable(kernel)) if has_several else ""
+            if name and names.is_expression(f"type<{names.nameable(name)}>"):
+                queries[TypeLayout(names.nameable(name), near*names.is_expression(near))] = name
+        results = map(checked, self._program.run(list(queries)))
+        return {name: whole for name, result in zip(queries.values(), results, strict=True)
+                if (whole := layouts.type_of(result))}
 
-    def _described(self, queries: dict[int, TypeLayout]) -> dict[int, Type]:
-        """Return the types that a source can name."""
-        asked = [query for query in dict.fromkeys(queries.values())
-                 if names.is_expression(f"type<{query.name}>")]
-        results = self._program.run(asked) if self._program and asked else []
-        found = {}
-        for query, result in zip(asked, results, strict=False):
-            if isinstance(result, CompileError):
-                raise result
-            found[query] = layouts.type_of(result)
-        return {at: described for at, query in queries.items() if (described := found.get(query))}
+    def _need_compiled_input(self, reason: str) -> None:
+        """Refuse to check less than a source could tell, unless a bundle from before types did."""
+        if self._program and not self._program.artifact.untyped:
+            request = self._program.request
+            has_libraries = request.libraries or request.options.libraries
+            if len(request.inputs) == len(request.sources) and not has_libraries:
+                raise InputError(reason)
 
-    def _recorded_declaration(self, kernel: str, name: str) -> Declaration | None:
+    def _as_recorded(self, kernel: str, name: str) -> list[Type] | None:
+        """Return the types from any declaration that a bundle without layouts may have."""
         assert self._program
         whole, short = names.nameable(kernel), names.nameable(names.without_parameters(kernel))
-        for query in [(whole, kernel), (short, kernel), (name, "")]:
+        for query in [(name, kernel), (whole, kernel), (short, kernel), (name, ""), (short, "")]:
             found = self._program.declarations(*query)
             if found and found[0].kernel == kernel:
-                return found[0]
+                return _as_declared(found[0])
         return None
 
 
@@ -175,3 +177,38 @@ def _as_declared(declaration: Declaration) -> list[Type]:
             whole = replace(whole, kind="class")
         found.append(whole)
     return found
+
+
+def _noted_dtype(module: LoadedModule, whole: Type) -> np.dtype[Any]:
+    """Note the name of a struct for deduction, unless two structs have the same dtype."""
+    dtype, name = dtype_of(whole), names.nameable(core_of(whole).name)
+    if dtype.base.names and module.type_names.setdefault(dtype.base, name) != name:
+        module.type_names[dtype.base] = ""
+    return dtype
+
+
+def named_dtype(module: LoadedModule, name: str) -> np.dtype[Any]:
+    """Return the dtype of the C++ type *name*, or raise ``LogicError`` or :exc:`TypeError`."""
+    if not isinstance(name, str):
+        raise TypeError(f"a type's name is a str, not {type(name).__name__}")
+    try:
+        return _noted_dtype(module, TypeLookup(module.program).named(name))
+    except InputError as error:
+        raise module.connection.driver.LogicError(
+            f"the type {name!r} is not known: {error}") from None
+    except TypeError as error:
+        raise TypeError(f"{name} has no dtype: {error}.") from None
+
+
+def variable_dtype(module: LoadedModule, name: str, size: int) -> np.dtype[Any]:
+    """Do the same for the variable *name*, which has *size* bytes in the image."""
+    try:
+        whole = TypeLookup(module.program).variable(module.find(name, "variable").symbol, name)
+        if whole.size != size:
+            raise InputError(f"it has {size} bytes, but its source gives it {whole.size}.")
+        return _noted_dtype(module, whole)
+    except InputError as error:
+        raise module.connection.driver.LogicError(
+            f"the type of {name} is not known: {error}\nUse get_global.") from None
+    except TypeError as error:
+        raise TypeError(f"{name} has no dtype: {error}. Use get_global.") from None

@@ -68,8 +68,8 @@ class Deduction(_Query):
 class TypeLayout(_Query):
     """The layout of the C++ type *name*.
 
-    It is taken from the first source that defines it, of which those come first that mention the
-    identifier *near*.
+    It is taken from the first source that defines it, of which those come first that declare the
+    kernel *near*.
     """
 
     name: str

@@ -8,7 +8,9 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import itertools
 import json
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from pycuda._errors import CompileError, InputError
@@ -38,7 +40,7 @@ _CODE_OPTIONS = ("-lineinfo", "-Xptxas", "-Werror", "-e", "-Ofc", "-dopt", "-max
 def type_of(result: Artifact) -> Type | None:
     """Return the type that the result of a query describes."""
     for name, layout in result.facts.values():
-        core = _from_json(json.loads(layout))
+        core = json.loads(layout, object_hook=_from_json)
         return builtin_types.from_name(name, known={core.name: core})
     return None
 
@@ -52,13 +54,10 @@ def _to_json(value: Any) -> Any:
     return list(map(_to_json, value)) if isinstance(value, tuple) else value
 
 
-def _from_json(value: Any) -> Any:
-    if isinstance(value, dict) and "class" in value:
-        kind = _CLASSES[value["class"]]
-        return kind(*[_from_json(value[field.name]) for field in dataclasses.fields(kind)])
-    if isinstance(value, dict):
-        return types.Field(value["name"], value["offset"], _from_json(value["type"]))
-    return tuple(map(_from_json, value)) if isinstance(value, list) else value
+def _from_json(members: dict[str, Any]) -> Any:
+    kind: Any = _CLASSES[members.pop("class")] if "class" in members else types.Field
+    return kind(**{name: tuple(each) if isinstance(each, list) else each
+                   for name, each in members.items()})
 
 
 def layouts(context: BuildContext, queries: Sequence[TypeLayout]) -> dict[TypeLayout, Artifact]:
@@ -66,8 +65,9 @@ def layouts(context: BuildContext, queries: Sequence[TypeLayout]) -> dict[TypeLa
     found: dict[TypeLayout, Artifact] = {}
     for near in dict.fromkeys(query.near for query in queries):
         wanted = {query.name: query for query in queries if query.near == near}
-        for given, _ in probing.sources_for(context, near):
-            for name, result in _in_source(context, given, tuple(wanted)).items():
+        sources = probing.sources_for(context, near)
+        for kernel, (given, _) in itertools.product(dict.fromkeys([near, ""]), sources):
+            for name, result in _in_source(context, given, kernel, tuple(wanted)).items():
                 if result.facts or wanted[name] not in found:
                     found[wanted[name]] = result
                 if (whole := type_of(result)) and not _is_declared(whole):
@@ -75,9 +75,10 @@ def layouts(context: BuildContext, queries: Sequence[TypeLayout]) -> dict[TypeLa
     return found
 
 
-def _in_source(context: BuildContext, given: Input, batch: tuple[str, ...]) -> dict[str, Artifact]:
+def _in_source(context: BuildContext, given: Input, kernel: str, batch: tuple[str, ...]
+               ) -> dict[str, Artifact]:
     found = {}
-    results = in_halves(lambda part: _describe(context, given, part), batch) if batch else {}
+    results = in_halves(partial(_describe, context, given, kernel), batch) if batch else {}
     for name, result in results.items():
         if not isinstance(result, CompileError):
             found[name] = Artifact(facts={name: result.facts[name]})
@@ -88,19 +89,20 @@ def _in_source(context: BuildContext, given: Input, batch: tuple[str, ...]) -> d
     return found
 
 
-def _describe(context: BuildContext, given: Input, batch: Sequence[str]) -> Artifact:
-    cores = _cores(context, given, batch)
+def _describe(context: BuildContext, given: Input, kernel: str, batch: Sequence[str]) -> Artifact:
+    cores = _cores(context, given, kernel, batch)
     # A pointer in a struct does not instantiate its pointee, but asking for its size does.
     fields = [f"decltype(((const {names.nameable(core.name)} *) 0)[0]{path})"
               for _, core in cores for path in _uninstantiated(core)]
     if fields:
         with contextlib.suppress(CompileError):  # one may be private
-            cores = _cores(context, given, [*batch, *fields])
+            cores = _cores(context, given, kernel, [*batch, *fields])
     return Artifact(facts={name: [whole, json.dumps(_to_json(core))]
                            for name, (whole, core) in zip(batch, cores, strict=False)})
 
 
-def _cores(context: BuildContext, given: Input, batch: Sequence[str]) -> list[tuple[str, Type]]:
+def _cores(context: BuildContext, given: Input, kernel: str, batch: Sequence[str]
+           ) -> list[tuple[str, Type]]:
     """Return the demangled name and the core of each type."""
     with forks.postponed:
         from pycuda._jit.cxx import dwarf  # pyelftools takes 40 ms to import
@@ -109,14 +111,15 @@ def _cores(context: BuildContext, given: Input, batch: Sequence[str]) -> list[tu
     job, request = unlinked_cubin_for(context, given), context.request
     flags = (*[("-U", "__CUDACC_DEBUG__")]*(not request.options.has("-G")),
              *job.options.without("-G", *_CODE_OPTIONS).flags,
+             ("-Xcudafe", "--no_remove_unneeded_entities"),  # or unused structs have no members
              ("-G", None), ("-w", None), ("-e", probes.LAYOUTS_KERNEL))
     options = job.options._replace(flags=flags, relocatable=request.relocatable)
     unit = compile_unit(
-        context, job._replace(options=options, epilogue=probes.layouts(batch)), given.label)
+        context, job._replace(options=options, epilogue=probes.layouts(batch, kernel)), given.label)
 
     found = {}
     for instance, core in dwarf.pointees(unit.image, probes.LAYOUT):
-        index, whole, _, alignment, stored = (*names.template_arguments(instance), "1", "")[:5]
+        index, whole, _, alignment, stored = names.template_arguments(instance)
         named = types.core_of(builtin_types.from_name(whole))
         if builtin_types.unknown_part(named) and not named.name.endswith("]"):
             if isinstance(core, types.Scalar) and stored in builtin_types.SCALARS:
@@ -140,5 +143,7 @@ def _uninstantiated(whole: Type, path: str = "") -> Iterator[str]:
             yield from _uninstantiated(field.type, f"{path}.{field.name}")
     elif isinstance(whole, types.Array):
         yield from _uninstantiated(whole.element, f"{path}[0]")
+    elif isinstance(whole, types.Span):  # an mdspan instantiates its elements
+        yield from _uninstantiated(whole.pointer.type, f"{path}.data()")
     elif isinstance(whole, types.Pointer) and _is_declared(whole) and "<" in whole.name:
         yield path

@@ -14,7 +14,7 @@ import pytest
 
 from pycuda._jit.calls import arrays, overloads
 from pycuda._jit.calls.arguments import Signature
-from pycuda._jit.calls.fits import named_dtype
+from pycuda._jit.calls.fits import fits, named_dtype
 from pycuda._jit.cxx.builtin_types import from_name
 from pycuda._jit.cxx.probes import Argument
 from pycuda._jit.cxx.types import Field, Opaque, Pointer, Scalar, Span, Struct
@@ -310,6 +310,11 @@ def test_refusal_says_where_and_why(wanted, argument, error, words):
         pack(wanted, argument)
     name = getattr(wanted, "name", wanted or "<4 bytes>")
     assert str(caught.value).startswith(f"k({name}): argument 1 is {name}")
+
+
+@pytest.mark.skipif(np.dtype("g").itemsize != 16, reason="needs a long double of 16 bytes")
+def test_long_double_of_the_host_fits_nothing():
+    assert not fits(Scalar("long double", 16, 16, "float", True), np.dtype("g"))
 
 
 def test_wrong_count_shows_the_signature():

@@ -126,7 +126,8 @@ struct Shape { __device__ virtual int sides() { return 0; } };
 struct Square : Shape { int side; };
 struct Declared;
 template <class T> struct Lazy { T x; };
-struct Holder { Lazy<double> *lazy; Declared *declared; };
+struct Holder { Lazy<double> *lazy; Declared *declared; struct Unused *unused; int2 *pairs; };
+struct Unused { short x; };
 """
 
 
@@ -141,8 +142,22 @@ def test_unusual_classes(program):
     for each, words in [(flags, "bit-fields"), (square, "virtual"), (declared, "only declared")]:
         with pytest.raises(TypeError, match=f"{each.name} .*{words}"):
             dtype_of(each)
-    assert [field.type.pointee.size for field in holder.fields] == [8, 0]
+    assert [field.type.pointee.size for field in holder.fields] == [8, 0, 2, 8]
     assert absent is None
+
+
+def test_fields_of_types_that_debug_information_tells_little_about(program):
+    holder, = described(program("""
+        namespace mine {
+        struct float2 { int p, q; };
+        template <class T> struct complex { T im, re; };
+        }
+        struct alignas(16) Wide { float a, b, c, d; };
+        struct Holder { mine::float2 pair; mine::complex<float> z; Wide *wide; float3 *three; };
+        """), "Holder")
+    dtype = dtype_of(holder)
+    assert (dtype["pair"], dtype["z"].names) == ([("p", "i4"), ("q", "i4")], ("im", "re"))
+    assert [field.type.pointee.alignment for field in holder.fields[2:]] == [16, 4]
 
 
 def test_spans(program):
@@ -152,7 +167,9 @@ def test_spans(program):
         using namespace cuda::std;
         using Square = extents<int, 3, 3>;
         namespace mine { template <class T, int N> struct span { T *data; }; }
-        struct Holder { char tag; mdspan<float, Square> fixed; mine::span<int, 2> other; };
+        template <class T> struct Box { T x; };
+        struct Holder { char tag; mdspan<float, Square> fixed; mine::span<int, 2> other;
+                        span<Box<short>> boxes; };
         """), "span<const float>", "span<float4, 4>",
         "mdspan<double, extents<int, 3, dynamic_extent>, layout_stride>",
         "mdspan<short, dextents<size_t, 2>, layout_left>", "Holder")
@@ -168,6 +185,7 @@ def test_spans(program):
     assert shape(left) == ("short", False, "left", [(8, 8), (16, 8)])
     assert shape(holder.fields[1].type) == ("float", False, "right", [3, 3])
     assert not isinstance(holder.fields[2].type, Span)
+    assert holder.fields[3].type.pointer.type.pointee.size == 2
 
 
 MACROS = """
@@ -197,16 +215,23 @@ def test_types_that_symbols_do_not_spell(program):
         __global__ void hidden(Hidden (*rows)[2]) {}
         __global__ void twice(struct twice value) {}
         template <class T> __global__ void sum(typename Traits<T>::wide *) {}
-        """, name_expressions=["sum<int>"])
+        template <class T> __global__ void square(decltype(T() * T())) {}
+        struct both { int c; };
+        __global__ void both(struct both) {} __global__ void both(int) {}
+        """, name_expressions=["sum<int>", "square<short>"])
     assert [next(flatten(each)).name for each in (
         parameters(built, "hidden")[0].pointee.element, *parameters(built, "twice"))] == ["a", "b"]
+    assert parameters(built, "square")[0].name == "int"
+    with pytest.raises(InputError, match="both cannot be named"):
+        parameters(built, "both(both)")
     wide, = parameters(built, "sum")
     assert (wide.name, wide.is_const) == ("double const*", True)
 
 
 def test_struct_is_that_of_the_kernels_own_source(program):
-    built = program([f"namespace {{ struct Job {{ {kind} x; }}; }} __global__ void {name}(Job) {{}}"
-                     for kind, name in [("int", "first"), ("float", "second")]])
+    built = program([
+        "struct Job { int first, second; }; __global__ void first(Job) {}",
+        'struct Job { float x, y; }; namespace ns { extern "C" __global__ void second(Job) {} }'])
     assert [parameters(built, name)[0].fields[0].type.name for name in ("first", "second")] == [
         "int", "float"]
 
@@ -269,7 +294,7 @@ def test_date_does_not_stop_the_questions(program, tmp_path):
         parameters(built, "set")
 
 
-@pytest.mark.parametrize("text", ["int>(0); } void f() { g<int", "Job; int x", "Job // "])
+@pytest.mark.parametrize("text", ["int>(0); } void f() { g<int", "Job; int x", "Job // ", " "])
 def test_only_a_type_reaches_the_compiler(text):
     with pytest.raises(InputError, match="not the name of a type"):
         TypeLookup(Program(None, None)).named(text)

@@ -58,6 +58,15 @@ def test_extern_c_kernel_in_a_namespace_or_named_like_a_function(ask):
     assert signature_of("twin", ((0, 8),), program).type_names == ("int*",)
 
 
+def test_extern_c_kernel_that_shares_its_name_with_a_template(ask):
+    program = ask("""
+        template <class T> __device__ void fill(T *x, T a) { *x = a; }
+        extern "C" __global__ void fill(float *x) { fill(x, 1.f); }""", no_extern_c=True)
+    with pytest.raises(InputError, match="parameter types"):
+        signature_of("fill", ((0, 8),), program)
+    assert signature_of("fill", ((0, 8),), program, "fill(float*)").type_names == ("float*",)
+
+
 def test_namespace_in_a_header_file(ask, tmp_path):
     (tmp_path / "lib.cuh").write_text("""
         namespace lib {
@@ -212,26 +221,6 @@ def test_long_long_is_also_a_64_bit_integer(ask, name, dtype, expected):
     assert kernel.startswith(expected), reason
 
 
-ANY_ARRAY = """
-template <class T> __global__ void copy(T *, const T *) {}
-template <class T> __global__ void fixed(T *, float2 *, T) {}
-"""
-
-
-@pytest.mark.parametrize(("name", "arguments", "expected"), [
-    ("copy", "array c8, array f4", None),
-    ("copy", "array c16, array c8", None),
-    ("copy", "array c8, array u1", "copy<float2>"),
-    ("copy<float2>", "array c8, array f4", "copy<float2>"),
-    ("fixed", "array c8, array f4, scalar f8", "fixed<float2>")])
-def test_no_instance_is_deduced_against_an_array(ask, name, arguments, expected):
-    kernel, reason = ask(ANY_ARRAY).deduce(name, described(arguments))
-    if expected:
-        assert kernel.startswith(expected), reason
-    else:
-        assert not kernel and "does not match the dtype" in reason
-
-
 def test_usual_deduction_takes_one_compile(ask, monkeypatch):
     program, compiles, compile_unit = ask(TEMPLATES), [], probing.compile_unit
     monkeypatch.setattr(probing, "compile_unit",
@@ -249,8 +238,6 @@ def test_class_with_a_copy_constructor(ask, backend):
     assert program.deduce("axpy", described(call.format("c8"))).kernel.startswith(
         "axpy<pycuda::complex<float>")
     assert program.deduce("axpy", described(call.format("c16"))) == ("", "")
-    mixed = described("array c16, array c8, scalar c16, scalar i8")
-    assert "does not match the dtype" in program.deduce("axpy", mixed).reason
     assert program.declarations("lone")[0].declared == ("float*",)
 
 
@@ -329,17 +316,14 @@ template <class... A> __global__ void any(A...) {}
 template <int N, class... A> __global__ void some(A...) { static_assert(sizeof...(A), "none"); }
 __global__ void bare() {}
 template <class T> __global__ void bare(T *) {}
-template <int N> __global__ void tile(float *) {}
-template <int N, class T> __global__ void tile(T *, T) {}
 __global__ void idle() {}
 """
 
 
 @pytest.mark.parametrize(("name", "kernel", "family"), [
-    ("any", "", "any"), ("some<2>", "", "some<2>"), ("bare", "", "bare"), ("idle", "idle", ""),
-    ("tile<2>", "tile<2>", "tile<2>"), ("tile<3>", "tile<3>", "tile<3>")])
+    ("any", "", "any"), ("some<2>", "", "some<2>"), ("bare", "", "bare"), ("idle", "idle", "")])
 def test_name_that_a_call_can_still_extend(ask, name, kernel, family):
-    program = ask(OPEN_ENDED + "template __global__ void tile<3>(float *);")
+    program = ask(OPEN_ENDED)
     entries = program.artifact.names
     resolved = kernel_names.interpret(name, Index(entries, {}, True), entries, program)
     assert resolved[:2] == (kernel, family)
