@@ -146,6 +146,6 @@ def _explained(failure: Failure, compiler: Compiler, job: Job, label: str) -> Co
     stdout, stderr = map(debug_files.short_names, (failure.stdout, failure.stderr))
     error = advise(failure._replace(stdout=stdout, stderr=stderr), label, compiler, job.arch)
     files = [file for file, _, _ in log.source_errors(error.stdout + error.stderr)]
-    if compiler.expressions_file in files:
+    if source.EXPRESSIONS_FILE in files:
         return UnknownNameError(error.msg, error.command_line, error.stdout, error.stderr)
     return error

@@ -106,7 +106,7 @@ def linkers_key(request: Request, compiler: Compiler | None) -> list[object]:
 def linkers(request: Request, compiler: Compiler | None, job: LinkJob, store: Store
             ) -> Iterator[Toolkit]:
     """Yield the linkers at hand, in the order of preference. Each is looked for in its turn."""
-    in_process = compiler.in_process if compiler else request.backend == "nvrtc"
+    in_process = (compiler.toolkit.name if compiler else request.backend) == "nvrtc"
     order = ["nvlink", "nvJitLink"]
     if in_process and not job.options.has("-Xnvlink"):
         order.reverse()

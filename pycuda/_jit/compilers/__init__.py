@@ -1,4 +1,4 @@
-"""One source in, compiled code out: the ``Compiler`` protocol, and nvcc and NVRTC behind it.
+"""One source in, compiled code out: the ``Compiler`` class, and nvcc and NVRTC behind it.
 
 It may import the packages up to ``toolkit``, but not ``linkers``.
 """

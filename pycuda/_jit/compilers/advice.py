@@ -35,7 +35,7 @@ _ADVICE = [
     (rf'open source file "{_LIBRARY_HEADER}|fatal error: {_LIBRARY_HEADER}.*: No such file',
      ("A header was not found. Install its library, and pass the folder that its name starts from "
       "in include_dirs.")),
-    (r"(name_expressions|__nv_name_map).*error.*(cannot determine which instance|argument list)",
+    (r"name_expressions.*error.*(cannot determine which instance|argument list)",
      ("Name a template with its arguments, as in 'total<256>', and an overloaded kernel with its "
       "parameter types, as in 'scale(float*, int)'."))]
 

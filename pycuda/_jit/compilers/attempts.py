@@ -2,8 +2,7 @@
 
 A remedy looks at a failure, and returns a changed attempt if it can help. The compiler's own come
 first, and then those below. Neither the ``extern "C"`` wrapper nor the shortcuts may decide whether
-a source compiles, and the wrapper stays wherever it can. Yet a typo should be reported after two
-runs, so the second has neither.
+a source compiles, and the wrapper stays wherever it can. So the shortcuts go before it does.
 """
 from __future__ import annotations
 
@@ -22,8 +21,6 @@ if TYPE_CHECKING:
 
     from pycuda._jit.compilers.interface import Attempt, Compiled, Compiler
 
-_LINKAGE = '"C" linkage'
-
 
 def settle(compiler: Compiler, run: Callable[[Attempt], Compiled | Failure], attempt: Attempt,
            keep_shortcuts: bool = False) -> tuple[Attempt, Compiled | Failure]:
@@ -37,15 +34,13 @@ def settle(compiler: Compiler, run: Callable[[Attempt], Compiled | Failure], att
         if attempt not in results:
             results[attempt] = run(attempt)
         result = results[attempt]
+        if not isinstance(result, Failure):
+            return attempt, result
 
-        proposals = []
-        if isinstance(result, Failure):
-            remedies = [*compiler.remedies(), _name_managed_variables, _drop_wrapper]
-            if not keep_shortcuts:
-                remedies.append(_drop_shortcuts)
-            proposals = [remedy(attempt, result) for remedy in remedies]
-        proposals.append(_restore_wrapper(attempt, results))
-
+        remedies = [*compiler.remedies(), _name_managed_variables, _drop_shortcuts, _drop_wrapper]
+        if keep_shortcuts:
+            remedies.remove(_drop_shortcuts)
+        proposals = [remedy(attempt, result) for remedy in remedies]
         untried = [new for new in proposals if new != attempt and (attempt, new) not in steps]
         if not untried:
             return attempt, result
@@ -68,30 +63,13 @@ def _name_managed_variables(attempt: Attempt, failure: Failure) -> Attempt:
         epilogue=f"{job.epilogue}\n__device__ void {function}() {{ {uses} }}\n")
 
 
-def _drop_wrapper(attempt: Attempt, failure: Failure) -> Attempt:
-    """Unless all errors are about its linkage, drop the shortcuts with it."""
-    log = failure.log
-    if not attempt.job.wrap or undefined_symbols(log) or not re.search(r"error|Duplicate", log):
-        return attempt
-    if any(_LINKAGE not in message for message in failure.messages()):
-        attempt = _drop_shortcuts(attempt, failure)
-    return attempt.with_job(wrap=False)
-
-
 def _drop_shortcuts(attempt: Attempt, failure: Failure) -> Attempt:
-    are_suspect = failure.messages() and shortcuts.were_taken(failure.command)
+    """They stay if all errors are about the wrapper's linkage."""
+    are_suspect = shortcuts.were_taken(failure.command) and any(
+        '"C" linkage' not in message for message in failure.messages())
     return attempt.with_mode(shortcuts=False) if are_suspect else attempt
 
 
-def _restore_wrapper(attempt: Attempt, results: dict[Attempt, Compiled | Failure]) -> Attempt:
-    """Try the wrapper alone, if it went with the shortcuts, and only they may be to blame."""
-    wrapped = [result for each, result in results.items()
-               if each.job.wrap and isinstance(result, Failure)]
-    if attempt.job.wrap or attempt.mode.shortcuts or not wrapped:
-        return attempt
-    before, now = wrapped[-1], results[attempt]
-    if _LINKAGE in before.log or not shortcuts.were_taken(before.command):
-        return attempt
-    if isinstance(now, Failure) and now.messages() and now.messages() <= before.messages():
-        return attempt  # these errors come with and without both
-    return attempt.with_job(wrap=True)
+def _drop_wrapper(attempt: Attempt, failure: Failure) -> Attempt:
+    is_suspect = re.search(r"error|Duplicate", failure.log) and not undefined_symbols(failure.log)
+    return attempt.with_job(wrap=False) if is_suspect else attempt

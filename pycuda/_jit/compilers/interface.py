@@ -1,9 +1,11 @@
-"""What a compiler is given, what it returns, and the protocol that nvcc and NVRTC implement."""
+"""What a compiler is given, what it returns, and the base class of nvcc and NVRTC."""
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from pycuda._jit.base.log import source_errors
+from pycuda._jit.cache import keys
 
 
 if TYPE_CHECKING:
@@ -11,6 +13,7 @@ if TYPE_CHECKING:
 
     from pycuda._jit.base.kinds import Target
     from pycuda._jit.base.options import Options
+    from pycuda._jit.base.settings import Settings
     from pycuda._jit.cache.dependencies import Dependencies
     from pycuda._jit.toolkit.describe import Toolkit
 
@@ -83,25 +86,26 @@ class Failure(NamedTuple):
         return {message for _, _, message in source_errors(self.log)}
 
 
-class Compiler(Protocol):
+class Compiler(ABC):
     """One installed compiler, with the settings of one call."""
 
-    #: Its name, version, headers and architectures.
-    toolkit: Toolkit
     #: Whether it takes nvcc's -code and -gencode, ``native`` and ``all``, and can write a fatbin.
-    takes_gencode: bool
-    #: Whether it runs in this process, in which case a linker that does so too suits it best.
-    in_process: bool
-    #: What its messages call the file that holds the name expressions.
-    expressions_file: str
+    takes_gencode = False
     #: Patterns for its log, each with the advice that an error with a match gets.
-    advice: Sequence[tuple[str, str]]
+    advice: Sequence[tuple[str, str]] = ()
+
+    def __init__(self, toolkit: Toolkit, settings: Settings) -> None:
+        self.toolkit = toolkit
+        self._settings = settings
 
     def key(self) -> str:
         """Return a digest of all that decides its output, apart from a job and the files read."""
+        return keys.key(self.toolkit.fingerprint, __file__)  # each installation has its headers
 
+    @abstractmethod
     def compile(self, job: Job, mode: Mode) -> Compiled | Failure:
         """Run the compiler once."""
 
+    @abstractmethod
     def remedies(self) -> Sequence[Callable[[Attempt, Failure], Attempt]]:
         """Return its own remedies. Each returns the attempt as it is if it cannot help."""

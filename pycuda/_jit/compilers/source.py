@@ -3,10 +3,12 @@ from __future__ import annotations
 
 import os
 import re
+import sys
 from typing import TYPE_CHECKING
 
 from pycuda._errors import InputError
 from pycuda._jit.base.files import write_file
+from pycuda._jit.base.options import split_list
 from pycuda._jit.cxx import lexer
 
 
@@ -16,8 +18,11 @@ if TYPE_CHECKING:
 #: PyCUDA's own headers.
 INCLUDE_DIR = os.path.normpath(os.path.join(os.path.abspath(__file__), "../../../cuda"))
 
-#: A line end for nvcc, but not for NVRTC.
-LONE_CR = r"\r(?!\n)"
+#: What the messages of either compiler call the file that holds the name expressions.
+EXPRESSIONS_FILE = "name_expressions"
+
+#: A line end for nvcc, but not for NVRTC. GCC also takes spaces after a backslash as part of it.
+ODD_LINE_END = r"\r(?!\n)" if sys.platform == "win32" else r"\r(?!\n)|(?<=\\)[ \t]+(?:\r\n?|\n)"
 
 # This matches a directive as lexer.statements spells it.
 _CXX_HEADER = r'# include (< |")(cub ?/|thrust ?/|cuda ?/ ?std ?/|cooperative_groups ?\. ?h)'
@@ -32,7 +37,15 @@ def encode(text: str) -> bytes:
 
 
 def with_line_feeds(text: str) -> str:
-    return re.sub(LONE_CR, "\n", text)
+    return re.sub(ODD_LINE_END, "\n", text)
+
+
+def macros(value: str) -> list[str]:
+    """Return the items of a ``-D`` or ``-U``, less the escapes that nvcc and its shell remove."""
+    items = split_list(value)
+    if sys.platform == "win32":
+        return items
+    return [re.sub(r"\\([\\`$])", r"\1", re.sub(r"\\(.)", r"\1", item)) for item in items]
 
 
 def body(job: Job, text: str) -> str:
@@ -51,8 +64,8 @@ def wrapper_must_fail(job: Job, text: str) -> bool:
     """
     if not re.search(r"template|cub/|thrust/|cuda/std/|cooperative_groups", text):
         return False
-    macros = " ".join(job.options.values("-D"))
-    if lexer.is_ambiguous(text) or job.options.has("-include") or re.search(r"C\+\+|}", macros):
+    defined = " ".join(job.options.values("-D"))
+    if lexer.is_ambiguous(text) or job.options.has("-include") or re.search(r"C\+\+|}", defined):
         return False
     # After these directives, the text can be neither left out nor inside extern "C++".
     harmless = r"# (define|pragma)"

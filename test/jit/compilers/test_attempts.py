@@ -26,10 +26,10 @@ def runs(backend, monkeypatch):
     "template <int> __global__ void k() {}\n__global__ void j() { typo; }",
     "#include <cuda_fp16.h>\n__global__ void k() { typo; }"])
 @pytest.mark.parametrize("settings", [{}, {"lto": True, "link": True}], ids=["plain", "linked"])
-def test_typo_costs_two_runs_at_most(runs, source, settings):
+def test_typo_costs_one_run_each_for_the_shortcuts_and_the_wrapper(runs, source, settings):
     with pytest.raises(CompileError) as caught:
         compile(source, arch="sm_90", **settings)
-    assert len(runs) <= 2 and '"C" linkage' not in str(caught.value)
+    assert len(runs) <= 2 + (not settings) and '"C" linkage' not in str(caught.value)
 
 
 @pytest.mark.parametrize(("source", "kernels", "most"), [

@@ -77,6 +77,16 @@ def test_other_options_are_refused_by_name(options):
         compile("", options=options)
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="has another shell")
+@pytest.mark.parametrize(("spelled", "meant"), [
+    (r"a\n", "an"), (r"a\\n", "a\n"), (8*"\\" + "n", r"\n"), (r"a\\$b", "a$b"), (r"a\,b", "a,b"),
+    (r'a\\\"b', 'a"b')])
+def test_backslashes_in_a_macro_are_read_as_by_nvcc(backend, spelled, meant):
+    ptx = compile("__device__ char text[] = TEXT;", options=[f'-DTEXT="{spelled}"'], target="ptx",
+                  backend=backend)
+    assert "{" + ", ".join(map(str, meant.encode())) + "}" in ptx.decode()
+
+
 def test_entries_option(backend):
     image = compile("__global__ void a() {} __global__ void b() {} __global__ void c() {}",
                     options=["-e", "a,c"], backend=backend)
@@ -137,6 +147,8 @@ def test_header_that_tests_for_a_name_of_math_h(tmp_path):
     "template <class T> __device__ T hypot(T a, T b) { return a + b; }\n#define V hypot(1, 1)",
     "namespace std { typedef short byte; }\n#define V uint(sizeof(std::byte))",
     "enum { EOF = 2 };\ntypedef short time_t;\n#define V EOF",
+    "#define isnan(x) 2\n#include <cmath>\n#define V isnan(1.f)",
+    "#define fpclassify(x) 1\n#define signbit(x) 2\n#include <cmath>\n#define V signbit(1.f)",
     "#define INT_MAX 2\n#include <limits.h>\n#define V INT_MAX"])
 def test_source_may_define_such_a_name_itself(text):
     assert value(text) == 2
@@ -226,6 +238,15 @@ def test_lines_that_end_in_carriage_returns(backend, tmp_path, place):
                       options=["-include", str(tmp_path / "a.h")]*(place == "forced"),
                       headers={"a.h": CR_TEXT} if place == "in memory" else None)
         assert b"7700%d" % (1 + number) in ptx
+
+
+@needs_links
+@pytest.mark.parametrize("in_header", [False, True])
+def test_spaces_after_the_backslash_that_continues_a_line(backend, tmp_path, in_header):
+    text = "#define V 1 + \\ \t\r\n 2\n// C:\\ \n#undef V\n"
+    (tmp_path / "a.h").write_bytes(text.encode())
+    assert value("#include <a.h>" if in_header else text, options=["-w"], include_dirs=[tmp_path],
+                 backend=backend) == 3
 
 
 def test_carriage_returns_are_refused_where_no_header_can_be_mended(tmp_path, monkeypatch):

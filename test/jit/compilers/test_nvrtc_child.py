@@ -70,16 +70,13 @@ def test_without_an_interpreter(compiler, monkeypatch, executable):
 
 
 @pytest.mark.parametrize(("running", "text", "in_child"), [
-    (None, "#include <cub/block/block_reduce.cuh>", False),
+    ("", "#include <cub/block/block_reduce.cuh>", False),
     ("#include <tuple>", "#include <cub/block/block_reduce.cuh>", True),
     ("#include <tuple>", '#include "large.h"', True),
-    ("#include <tuple>", '#include "small.h"\n#include <cmath>', False),
+    ("#include <tuple>", "#include <stdint.h>\n#include <cmath>", False),
     ("#include <math.h>", "#include <tuple>", False)])
-def test_only_a_second_large_source_gets_a_child(monkeypatch, tmp_path, running, text, in_child):
-    (tmp_path / "small.h").write_text('#include "small.h"\n#include <stdint.h>')
-    (tmp_path / "large.h").write_text("#include <cuda/std/atomic>")
-    monkeypatch.setattr(child, "_running", {0: child._is_large(job_of(running))} if running else {})
-    with child.placed(job_of(text, f"-I{tmp_path}")) as placed:
+def test_only_a_second_large_source_gets_a_child(running, text, in_child):
+    with child.placed(job_of(running)), child.placed(job_of(text)) as placed:
         assert placed == in_child
 
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from pycuda._errors import InputError
 from pycuda._jit.base.arch import real_name
 from pycuda._jit.base.files import write_file
-from pycuda._jit.base.options import parse_options, split_list, split_words
+from pycuda._jit.base.options import parse_options, split_words
 from pycuda._jit.base.short_paths import shortened
 from pycuda._jit.compilers import source
 from pycuda._jit.toolkit import locate
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 _SHELL_TEXT = r'[`$"\n]' if locate.WINDOWS else r"""[`$"'\\\n]"""
 _SHELL_COMMAND = r"`|\$\("
+_SHELL_MACRO = r"[`$]" if locate.WINDOWS else r"[`$]|\\\\"
 _MACROS_FILE = "pycuda-macros.h"
 _COMPRESSION = r"(^|[ ,])--?(no-)?compress"
 
@@ -102,10 +103,10 @@ class Arguments:
         header, flags = "", []
         appended = _parse_variable(settings.environment.get("NVCC_APPEND_FLAGS", "")).flags
         for index, (name, value) in enumerate([*job.options.flags, *appended]):
-            items = split_list(value or "") if name in ("-D", "-U") else []
+            items = source.macros(value or "") if name in ("-D", "-U") else []
             macros = {re.split(r"[=(\s]", item.strip())[0] for item in items}
             is_own = index < len(job.options.flags)
-            if macros & moved or (is_own and re.search(r"[`$]", "".join(items))):
+            if macros & moved or (is_own and items and re.search(_SHELL_MACRO, value or "")):
                 moved |= macros
                 header += "".join(_directive(name, item) for item in items)
             elif is_own:

@@ -10,7 +10,7 @@ from pycuda._jit.base.files import read_file, scratch, write_file
 from pycuda._jit.binary import fatbin
 from pycuda._jit.cache import keys
 from pycuda._jit.compilers import shortcuts, source
-from pycuda._jit.compilers.interface import Compiled, Failure
+from pycuda._jit.compilers.interface import Compiled, Compiler, Failure
 from pycuda._jit.compilers.nvcc import source_file
 from pycuda._jit.compilers.nvcc.arguments import (
     Arguments,
@@ -32,19 +32,15 @@ if TYPE_CHECKING:
 _FILE_CHANGED = Failure(": its file changed while nvcc read it", (), "", "")
 
 
-class Nvcc:
+class Nvcc(Compiler):
     takes_gencode = True
-    in_process = False
-    expressions_file = "name_expressions"
-    advice: Sequence[tuple[str, str]] = ()
 
     def __init__(self, toolkit: Toolkit, settings: Settings) -> None:
-        self.toolkit = toolkit
-        self._settings = settings
+        super().__init__(toolkit, settings)
         self._ambient = environment_options(settings)
 
     def key(self) -> str:
-        return keys.key(self.toolkit.fingerprint, source.INCLUDE_DIR, self._ambient)
+        return keys.key(super().key(), self._ambient)
 
     def remedies(self) -> Sequence[Callable[[Attempt, Failure], Attempt]]:
         return [_use_copy]
@@ -109,7 +105,7 @@ def _probes(job: Job) -> tuple[str, dict[str, str]]:
     if not job.expressions:
         return "", {}
     prefix = names.PROBE_PREFIX + keys.key(job._replace(arch=None, output="cubin"))[:12]
-    lines, variables = [f'\n#line 1 "{Nvcc.expressions_file}"'], {}
+    lines, variables = [f'\n#line 1 "{source.EXPRESSIONS_FILE}"'], {}
     for index, expression in enumerate(job.expressions):
         variables[expression] = f"{prefix}_{index}"
         lines.append(f'extern "C" {{ __device__ const void *{prefix}_{index} = '

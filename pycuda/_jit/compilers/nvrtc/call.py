@@ -12,7 +12,7 @@ from pycuda._jit.compilers import shortcuts, source
 from pycuda._jit.compilers.interface import Compiled, Failure
 from pycuda._jit.compilers.nvrtc import child, listing, overlay
 from pycuda._jit.compilers.nvrtc.code_page import Spelling
-from pycuda._jit.compilers.nvrtc.options import raise_if_refused, translate, user_dirs
+from pycuda._jit.compilers.nvrtc.options import raise_if_refused, translate
 from pycuda._jit.cxx import lexer, names
 from pycuda._jit.toolkit import libnvrtc
 
@@ -71,7 +71,10 @@ def holds_c_library(folder: str) -> bool:
 
 
 def prepare(toolkit: Toolkit, environment: Mapping[str, str], job: Job, mode: Mode) -> Call:
-    start = stability.begin(user_dirs(job), [STAND_INS, *toolkit.include_dirs])
+    files = filter(None, [job.path, *job.options.values("-include")])
+    user_dirs = [*(os.path.dirname(path) for path in files if os.path.isabs(path)),
+                 *job.options.values("-I", "-isystem")]
+    start = stability.begin(user_dirs, [STAND_INS, *toolkit.include_dirs])
     job = job._replace(text=source.with_line_feeds(job.text))
     if "\0" in job.text:
         raise InputError("the source holds a NUL character. Is it UTF-16, or compiled code?")
@@ -99,10 +102,11 @@ def run(call: Call, more_options: Sequence[str] = ()) -> Compiled | Failure:
         result = _invoke(call, Spelling(), name, [*more_options, f"-I{STAND_INS}"], {})
         headers, is_whole = [], True
 
-    # NVRTC would take such a header for one line, such as a comment, and need not complain.
+    # NVRTC would end the lines of such a header elsewhere, as of a comment, and need not complain.
     system = tuple(os.path.join(folder, "") for folder in call.system_dirs())
     for path in headers:
-        if not (path in call.mode.overlay or path.startswith(system)) and overlay.has_lone_cr(path):
+        is_settled = path in call.mode.overlay or path.startswith(system)
+        if not is_settled and overlay.has_odd_line_end(path):
             return Failure("", (), "", f"{path}: {overlay.CR_ERROR}", headers)
     if isinstance(result, Failure):
         return result._replace(headers=headers)
@@ -159,7 +163,7 @@ def _invoke(call: Call, spelling: Spelling, name: str, more_options: Sequence[st
     if log:
         log = source.encode(spelling.restore(log)).decode("utf-8", "replace")
         log = log.replace(view, "").replace(in_memory, "").replace(_NOWHERE + os.sep, "")
-        log = re.sub(_NOISE, "", log)
+        log = re.sub(_NOISE, "", log).replace("__nv_name_map", source.EXPRESSIONS_FILE)
         if ": warning" not in log:
             log = re.sub(r"Remark: The warnings can be suppressed.*\s*", "", log)
     if data:

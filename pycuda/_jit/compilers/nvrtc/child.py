@@ -12,8 +12,6 @@ import threading
 from typing import TYPE_CHECKING, Any
 
 from pycuda._jit.base import forks
-from pycuda._jit.base.files import read_file
-from pycuda._jit.compilers.nvrtc.options import user_dirs
 from pycuda._jit.toolkit import child, libnvrtc
 
 
@@ -23,9 +21,10 @@ if TYPE_CHECKING:
     from pycuda._jit.compilers.interface import Job
 
 # These take about a second to parse, and a child takes a tenth of that to start. A name with no
-# extension is a header of the C++ library, unless it is the C++ form of a C header.
-_LARGE_LIBRARY = r"(cub|cuda|thrust|cute|cutlass)/|cooperative_groups|(?!c)\w+$|concepts$"
-_MANY_HEADERS = 50
+# extension is a header of the C++ library, unless it is the C++ form of a C header. One in quotes
+# is the user's, and may include any of them.
+_LARGE_INCLUDE = (r'#\s*include\s*("|<((cub|cuda|thrust|cute|cutlass)/|cooperative_groups'
+                  r"|(?!c)\w+>|concepts>))")
 
 _running: dict[int, bool] = {}  # for each thread that compiles, whether its source is large
 _forked_during_compile = False
@@ -43,7 +42,7 @@ forks.in_each_child(_reset_after_fork)
 @contextlib.contextmanager
 def placed(job: Job) -> Generator[bool]:
     """Yield whether the *job* is to be compiled in a child. Compile it inside this block."""
-    is_large = _is_large(job)
+    is_large = bool(re.search(_LARGE_INCLUDE, job.text))
     try:
         # Two that start at the same moment may both stay here, which costs only time.
         in_child = _forked_during_compile or (is_large and True in _running.copy().values())
@@ -52,26 +51,6 @@ def placed(job: Job) -> Generator[bool]:
         yield in_child
     finally:
         _running.pop(threading.get_ident(), None)
-
-
-def _is_large(job: Job) -> bool:
-    """Guess whether the source includes a large library, also through headers of the user's."""
-    waiting = _included_by(job.text).union(
-        job.options.values("-include"), *(_included_by(header) for _, header in job.headers))
-    seen: set[str] = set()
-    while waiting:
-        name = waiting.pop()
-        seen.add(name)
-        if re.match(_LARGE_LIBRARY, name) or len(seen) > _MANY_HEADERS:
-            return True
-        for folder in user_dirs(job):
-            with contextlib.suppress(OSError, ValueError):
-                waiting |= _included_by(read_file(folder, name).decode("latin-1")) - seen
-    return False
-
-
-def _included_by(text: str) -> set[str]:
-    return set(re.findall(r'#\s*include\s*[<"]([^>"\n]+)', text))
 
 
 def compile(environment: Mapping[str, str], *arguments: Any) -> libnvrtc.Result | None:

@@ -5,17 +5,14 @@ import sys
 from typing import TYPE_CHECKING
 
 from pycuda._jit.base import forks
-from pycuda._jit.cache import keys
-from pycuda._jit.compilers import source
 from pycuda._jit.compilers.advice import CUDA_HEADER, HOST_HEADER
+from pycuda._jit.compilers.interface import Compiler
 
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
 
-    from pycuda._jit.base.settings import Settings
     from pycuda._jit.compilers.interface import Attempt, Compiled, Failure, Job, Mode
-    from pycuda._jit.toolkit.describe import Toolkit
 
 _ADVICE = [
     (r'open source file "curand\w*\.h"',
@@ -46,18 +43,8 @@ if sys.platform == "win32":
                      "Pass the folder in include_dirs, and rename the file if need be.")))
 
 
-class Nvrtc:
-    takes_gencode = False
-    in_process = True
-    expressions_file = "__nv_name_map"
-    advice: Sequence[tuple[str, str]] = _ADVICE
-
-    def __init__(self, toolkit: Toolkit, settings: Settings) -> None:
-        self.toolkit = toolkit
-        self._settings = settings
-
-    def key(self) -> str:
-        return keys.key(self.toolkit.fingerprint, source.INCLUDE_DIR)
+class Nvrtc(Compiler):
+    advice = _ADVICE
 
     def remedies(self) -> Sequence[Callable[[Attempt, Failure], Attempt]]:
         with forks.postponed:

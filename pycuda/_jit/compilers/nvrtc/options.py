@@ -1,18 +1,17 @@
 """Translates nvcc's options into NVRTC's."""
 from __future__ import annotations
 
-import os
 import re
 from typing import TYPE_CHECKING
 
 from pycuda._errors import InputError
-from pycuda._jit.base.options import split_list, split_passed_on
+from pycuda._jit.base.options import split_passed_on
+from pycuda._jit.compilers.source import macros
 
 
 if TYPE_CHECKING:
     from pycuda._jit.base.kinds import Target
     from pycuda._jit.base.options import Options
-    from pycuda._jit.compilers.interface import Job
 
 # These concern host code, nvcc itself or the link, or NVRTC always behaves that way.
 _WITHOUT_EFFECT = {
@@ -58,7 +57,7 @@ def _translate(name: str, value: str | None) -> list[str]:
     if value is None:
         return [_RENAMED.get(name, name)]
     if name in ("-D", "-U"):
-        return [name + item for item in split_list(value)]
+        return [name + item for item in macros(value)]
     if name == "-include":
         return [f"--pre-include={value}"]
     if name == "-Xcudafe":
@@ -76,13 +75,6 @@ def _translate(name: str, value: str | None) -> list[str]:
                 raise _refusal(f"-Xcompiler {word}")
         return []
     return [f"{name}={value}"]
-
-
-def user_dirs(job: Job) -> list[str]:
-    """Return the folders of the user's in which NVRTC looks for the job's headers."""
-    files = filter(None, [job.path, *job.options.values("-include")])
-    beside = [os.path.dirname(path) for path in files if os.path.isabs(path)]
-    return [*beside, *job.options.values("-I", "-isystem")]
 
 
 def raise_if_refused(log: str) -> None:

@@ -8,7 +8,7 @@ import sys
 from typing import TYPE_CHECKING
 
 from pycuda._jit.base.files import read_file, write_file
-from pycuda._jit.compilers.source import LONE_CR
+from pycuda._jit.compilers.source import ODD_LINE_END
 
 
 if TYPE_CHECKING:
@@ -28,8 +28,8 @@ def can_mend(log: str) -> bool:
     return sys.platform != "win32" and any(cause in log for cause in causes)
 
 
-def has_lone_cr(path: str) -> bool:
-    return bool(re.search(LONE_CR.encode(), read_file("", path)))
+def has_odd_line_end(path: str) -> bool:
+    return bool(re.search(ODD_LINE_END.encode(), read_file("", path)))
 
 
 def create(folder: str, headers: Collection[str]) -> tuple[str, dict[str, str]]:
@@ -42,7 +42,7 @@ def create(folder: str, headers: Collection[str]) -> tuple[str, dict[str, str]]:
     parents: set[str] = set()
     for path in set(map(os.path.realpath, headers)):
         content = read_file("", path)
-        mended = re.sub(LONE_CR.encode(), b"\n", content.removeprefix(codecs.BOM_UTF8))
+        mended = re.sub(ODD_LINE_END.encode(), b"\n", content.removeprefix(codecs.BOM_UTF8))
         mended = re.sub(_TUPLE_PACK, rb"class\1", mended)
         if mended != content:
             write_file(root, path[1:], mended)

@@ -22,6 +22,7 @@ import threading
 import weakref
 from typing import TYPE_CHECKING
 
+from pycuda._jit.base import forks
 from pycuda._jit.base.files import scratch
 from pycuda._jit.base.settings import c_temporary_folder
 from pycuda._jit.cache import dependencies, keys
@@ -194,5 +195,4 @@ def _reset_after_fork() -> None:
     _headers.clear()
 
 
-if sys.platform != "win32":
-    os.register_at_fork(after_in_child=_reset_after_fork)
+forks.in_each_child(_reset_after_fork)

@@ -86,6 +86,8 @@ def _change_prelude(attempt: Attempt, failure: Failure) -> Attempt:
     prelude = attempt.mode.prelude
     if 'namespace "std" has no member' in failure.log:
         return attempt.with_mode(prelude="std" if prelude in ("bare", "c") else "cxx")
+    if prelude == "c" and re.search(rf"{re.escape(STAND_INS)}.cmath\(\d+\): error", failure.log):
+        return attempt.with_mode(prelude="std")  # which gets ahead of a macro such as isnan
     if re.search(r"cuda[/\\](std[/\\]|__).*: error: expected", failure.log):
         return attempt.with_mode(prelude="cxx")  # which gets ahead of a macro that broke libcu++
     # Each error, with the line of source below it.
