@@ -30,6 +30,7 @@ def test_source_may_be_a_generators_object(backend):
 def test_debugging_keeps_the_files(backend, tmp_path, monkeypatch, capsys):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     monkeypatch.setitem(sys.modules, "pycuda.driver", types.SimpleNamespace(CUDA_DEBUGGING=True))
+    monkeypatch.setattr(compiler, "_current_gpu", lambda: None)
     assert b".debug_info" in compiler.compile(KERNEL, arch="sm_90")
     folder = Path(capsys.readouterr().out.removeprefix("*** compiler output in ").strip())
     assert KERNEL in (folder / "kernel.cu").read_text() and (folder / "kernel.cubin").exists()
