@@ -29,14 +29,15 @@
     :param relocatable: Separate compilation. In *options* it is ``-rdc=true``, ``-rdc true``,
         ``--relocatable-device-code=true`` or ``-dc``.
     :param libraries: Names of static device libraries, in *library_dirs*, the toolkit or NVIDIA's
-        installed wheels. Both imply a link, and a missing library is an error. ``-l`` and ``-L`` in
-        *options* work too, but one that is missing or has no device code matters only if a symbol
-        stays unresolved.
+        installed wheels. They imply a link, and a missing one is an error. ``-l`` and ``-L`` in
+        *options* work too, but a library of those that is missing or has no device code matters
+        only if a symbol stays unresolved.
+    :param library_dirs: Folders to search for libraries. They imply a link too.
     :param lto: Link-time optimisation, or ``-dlto`` in *options*. Implies *relocatable*. Kernels,
         and variables that only the host uses, survive. ``-G`` turns it off, with a warning.
     :param name_expressions: C++ names of kernels and variables to instantiate, such as
-        ``"reduce<256>"``. Each is compiled in the first source that can name it. Anything but a name
-        is refused.
+        ``"reduce<256>"``. Each is compiled in the first source that can name it and has its
+        definition. Anything but a name is refused.
     :param headers: Maps names to the text of headers that exist only in memory.
     :param backend: ``"nvcc"`` or ``"nvrtc"``. The default is ``PYCUDA_BACKEND``, else nvcc, or
         NVRTC where there is no nvcc that can compile.
@@ -78,7 +79,8 @@
 
     .. method:: get_global(name)
 
-        The same lookup for variables. One that :attr:`image` lacks is compiled on demand too.
+        Return the address and the size of a variable. It is looked up as in :meth:`get_function`,
+        and one that :attr:`image` lacks is compiled on demand too.
 
     .. method:: get_variable(name)
 
@@ -89,14 +91,15 @@
     .. method:: get_dtype(type)
 
         Return the :class:`numpy.dtype` of a C++ type, such as ``"Particle"`` or
-        ``"ns::Box<double>"``, from the first source that defines it. See :ref:`checked-calls`.
+        ``"ns::Box<double>"``, from the first source that defines it. See :ref:`calls-types`.
 
         :raises TypeError: if NumPy cannot describe the type.
         :raises pycuda.driver.LogicError: if no source can name it.
 
     .. attribute:: handle
 
-        The ``CUmodule``, as an :class:`int`.
+        The ``CUmodule``, as an :class:`int`. :class:`pycuda.driver.Module` and
+        :class:`pycuda.driver.Function` have a ``handle`` too.
 
     .. attribute:: kernels
 
@@ -134,9 +137,8 @@
 
     Return a read-only mapping from C++ signature to symbol, without the device runtime's kernels.
     Where static kernels of several units share a signature, the later ones end in ``#2``, ``#3``
-    and so on. A symbol that the demangler refuses (libstdc++'s does above 1,024 characters) stands
-    for itself. It reads cubins, PTX and uncompressed fatbins, such as those of :func:`compile`,
-    and refuses LTO-IR and compressed code.
+    and so on. A symbol that cannot be demangled stands for itself. It reads cubins, PTX and
+    uncompressed fatbins, such as those of :func:`compile`, and refuses LTO-IR and compressed code.
 
     .. versionadded:: 2026.2
 
@@ -174,6 +176,11 @@
     A :exc:`CompileError` that names the symbol, demangled, and the input.
 
     .. versionadded:: 2026.2
+
+.. seealso::
+
+    :class:`Kernel` for checked calls, :class:`pycuda.driver.Function` for plain ones,
+    :class:`pycuda.driver.Linker` for the driver's linker, and :ref:`array-linking` for *link_with*.
 
 Environment and Commands
 ------------------------
