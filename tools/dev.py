@@ -91,7 +91,8 @@ def main() -> None:
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for command in (example, test, quick, test_cuda12, test_cuda13, test_windows, test_arm, wheels,
                     lint, docs):
-        commands.add_parser(command.__name__.replace("_", "-"), help=command.__doc__
+        commands.add_parser(command.__name__.replace("_", "-"), help=command.__doc__,
+                            add_help=command is not wheels,  # which has its own
                             ).set_defaults(command=command)
     args, extra = parser.parse_known_args()
     if worktree.has_unsaved_work():
