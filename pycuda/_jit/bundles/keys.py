@@ -48,16 +48,16 @@ def words_of(query: Query) -> tuple[str, ...]:
     match query:
         case Image():
             return ("image",)
-        case Instance(name):
+        case Instance(name=name):
             return "instance", name
-        case MangledName(name):
+        case MangledName(name=name):
             return "symbol", name
-        case Declarations(name, kernel):
+        case Declarations(name=name, kernel=kernel):
             return "declarations", name, kernel
-        case Deduction(name, arguments, scalars_first):
+        case Deduction(name=name, arguments=arguments, scalars_first=scalars_first):
             kind = "deduction with scalars" if scalars_first else "deduction"
             return kind, name, *map(str, arguments)
-        case TypeLayout(name, near):
+        case TypeLayout(name=name, near=near):
             return "type", name, near
 
 

@@ -1,7 +1,6 @@
 """Asks the compiler which instance or overload a call selects."""
 from __future__ import annotations
 
-import dataclasses
 import re
 from typing import TYPE_CHECKING
 
@@ -12,12 +11,11 @@ from pycuda._jit.cxx import demangle, names, probes
 from pycuda._jit.cxx.builtin_types import from_name
 from pycuda._jit.cxx.types import core_of
 from pycuda._jit.queries import probing
-from pycuda._jit.queries.kinds import Choice
+from pycuda._jit.queries.kinds import Choice, Deduction
 
 
 if TYPE_CHECKING:
     from pycuda._jit.build.context import BuildContext
-    from pycuda._jit.queries.kinds import Deduction
 
 
 def deduce(context: BuildContext, module: Artifact, query: Deduction) -> Artifact:
@@ -29,7 +27,7 @@ def deduce(context: BuildContext, module: Artifact, query: Deduction) -> Artifac
             if names.identifier(entry.readable) == names.identifier(query.name)}
     found = _first_match(context, held, query)
     if found.kernel not in held and _may_use_a_default(query, found.kernel):
-        typed = dataclasses.replace(query, scalars_first=True)
+        typed = Deduction(query.name, query.arguments, scalars_first=True)
         if not (other := _first_match(context, held, typed)).reason:
             query, found = typed, other
 

@@ -1,7 +1,6 @@
 """The queries. Each is plain data, and its result is an artifact or the error in its place."""
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
 from pycuda._errors import CompileError
@@ -14,7 +13,7 @@ if TYPE_CHECKING:
 
 
 class _Query:
-    """All kinds share these methods, since generating them would slow each import down."""
+    """Queries never change. They are no dataclasses, since importing those is slow."""
 
     def __eq__(self, other: object) -> bool:
         return type(self) is type(other) and vars(self) == vars(other)
@@ -30,41 +29,38 @@ class Image(_Query):
     """The request's own code. All other queries are about that, once it is built."""
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Instance(_Query):
     """An image that holds the template instance *name*. Several instances may share one."""
 
-    name: str
+    def __init__(self, name: str) -> None:
+        self.name = name
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class MangledName(_Query):
     """The symbol that the C++ *name* stands for, with no code."""
 
-    name: str
+    def __init__(self, name: str) -> None:
+        self.name = name
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Declarations(_Query):
     """What *name* declares, or failing that, what it does in each namespace.
 
     With a demangled *kernel*, only a declaration of that counts.
     """
 
-    name: str
-    kernel: str = ""
+    def __init__(self, name: str, kernel: str = "") -> None:
+        self.name, self.kernel = name, kernel
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Deduction(_Query):
     """The kernel that C++ chooses for a call of the qualified *name*."""
 
-    name: str
-    arguments: tuple[Argument, ...]
-    scalars_first: bool = False
+    def __init__(self, name: str, arguments: tuple[Argument, ...], scalars_first: bool = False
+                 ) -> None:
+        self.name, self.arguments, self.scalars_first = name, arguments, scalars_first
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class TypeLayout(_Query):
     """The layout of the C++ type *name*.
 
@@ -72,8 +68,8 @@ class TypeLayout(_Query):
     kernel *near*.
     """
 
-    name: str
-    near: str = ""
+    def __init__(self, name: str, near: str = "") -> None:
+        self.name, self.near = name, near
 
 
 class Declaration(NamedTuple):
