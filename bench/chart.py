@@ -25,6 +25,8 @@ def draw(results: Mapping[str, Mapping[str, Mapping[str, float]]]) -> str:
             y += 24
             parts.append(f'<text x="{left}" y="{y}" font-weight="bold">{task.split()[1]}</text>')
             for name, result in results[task].items():
+                if name not in _COLORS:
+                    continue
                 y += 16
                 width = round(50*max(0.05, math.log10(result["ms"]) + 0.5))
                 label = f"{result['ms']:.1f}" if result["ms"] < 10 else round(result["ms"])

@@ -15,7 +15,7 @@ import tempfile
 from typing import NamedTuple
 
 
-_RUNS = 9
+_RUNS = 3
 _SOURCE = """
 struct Particle {{ float x, y; int id; double mass; }};
 struct Job {{ Particle *particles; int count; }};

@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from bench.targets import FORK
+from bench.targets import FORK, PREVIOUS
 
 
 if TYPE_CHECKING:
@@ -18,17 +18,18 @@ if TYPE_CHECKING:
     from bench.targets import Sample
 
 
-def environment(contender: str, folder: str, baseline: Path | None) -> dict[str, str]:
+def environment(contender: str, folder: str, package: Path | None) -> dict[str, str]:
+    """*package* holds the PyCUDA of a contender that is an earlier release."""
     settings = {name: value for name, value in os.environ.items() if not name.startswith("PYCUDA_")}
     # Otherwise the driver's own cache can pass a warm build off as cold. It starts empty, and
     # stays on because 2026.1 relies on it for PTX.
     for name in ("PYCUDA_CACHE_DIR", "CUPY_CACHE_DIR", "CUDA_CACHE_PATH"):
         settings[name] = os.path.join(folder, name)
         os.makedirs(settings[name], exist_ok=True)
-    if contender in FORK:
+    if contender in (*FORK, *PREVIOUS.values()):
         settings["PYCUDA_BACKEND"] = contender.split()[1].lower()
-    if contender == "2026.1":
-        settings["PYTHONPATH"] = os.pathsep.join([str(baseline), settings.get("PYTHONPATH", "")])
+    if contender in ("2026.1", *PREVIOUS.values()):
+        settings["PYTHONPATH"] = os.pathsep.join([str(package), settings.get("PYTHONPATH", "")])
     return settings
 
 

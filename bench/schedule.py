@@ -3,7 +3,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from bench.targets import FORK, NVCC, NVRTC, PEERS
+from bench.targets import FORK, HEADLINES, NVCC, NVRTC, PEERS, PREVIOUS
 
 
 class Group(NamedTuple):
@@ -12,6 +12,12 @@ class Group(NamedTuple):
     rounds: int
     #: Each task's contenders, with the number of rounds from one of their turns to the next.
     tasks: dict[str, dict[str, int]]
+
+    def with_previous(self) -> Group:
+        """Add the earlier release of each of the fork's contenders to the headline tasks."""
+        return self._replace(tasks={
+            task: steps | {PREVIOUS[name]: steps[name] for name in FORK if task in HEADLINES}
+            for task, steps in self.tasks.items()})
 
     def turns(self, number: int) -> list[tuple[str, str]]:
         """Return a round's tasks and contenders in order. Round 0 has them all."""

@@ -14,6 +14,10 @@ if TYPE_CHECKING:
 
 NVRTC, NVCC = FORK = ["PyCUDA, NVRTC", "PyCUDA, nvcc"]
 PEERS = ["CuPy", "cuda.core"]
+#: The same contenders in an earlier release of the fork, and the tasks in which they take part.
+PREVIOUS = {fork: f"{fork} before" for fork in FORK}
+HEADLINES = [*(f"{state} {name}" for state in ("cold", "warm")
+               for name in ("saxpy", "nested", "headers", "project")), "sweep cold products pool"]
 
 
 class Target(NamedTuple):
@@ -37,6 +41,8 @@ def _sweep(name: str, forks: list[str], peers: list[str], **bound: float) -> lis
 
 
 TARGETS = [
+    *(Target((task, fork, "ms"), [(task, PREVIOUS[fork], "ms")], within=1.1)
+      for task in HEADLINES for fork in FORK),
     *_against("cold saxpy", [NVRTC], ["cuda.core"], within=1.1),
     *_against("cold saxpy", [NVRTC], ["CuPy"], faster=1),
     *_against("cold saxpy", [NVRTC], ["2026.1"], faster=6),
