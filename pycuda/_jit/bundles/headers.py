@@ -198,6 +198,10 @@ class Files:
         for path, was_there in described.get("tested", {}).items():
             if self._is_file(path) != was_there:
                 return str(path)
+        for path, neighbours in described.get("neighbours", {}).items():
+            now = self.present(folder := os.path.dirname(path), [""], described["names"])
+            if self._is_file(path) and now != set(neighbours):
+                return os.path.join(folder, min(now ^ set(neighbours)))
 
         def present(folder: str) -> set[str]:
             return self.present(folder, described["subfolders"], described["names"])
@@ -262,6 +266,8 @@ def describe(request: Request, paths: Iterable[str]) -> dict[str, Any]:
             "own": [view(folder) if folder in folders else None for folder in own],
             "searched": [found for found in map(view, searched) if found],
             "elsewhere": {path: digest for path, digest in elsewhere.items() if digest},
+            "neighbours": {path: sorted(files.present(os.path.dirname(path), [""], names))
+                           for path in programs if os.path.realpath(path) in unseen},
             "beside_toolkit": {name: elsewhere[path] for path, name in others.items()},
             "tested": {path: os.path.isfile(path) for path in sorted(tested)
                        if os.path.isabs(path)}}

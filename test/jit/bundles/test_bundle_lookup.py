@@ -258,6 +258,22 @@ def test_absolute_path_that_is_tested_for(nvrtc, recording, tmp_path, was_there)
     assert call(not was_there) == (not was_there)
 
 
+@pytest.mark.parametrize("was_there", [False, True])
+def test_file_beside_a_header_outside_the_calls_folders(nvrtc, recording, tmp_path, was_there):
+    def call(is_there):
+        path.touch() if is_there else path.unlink(missing_ok=True)
+        return value(tmp_path / "app/k.cu", backend="nvrtc")
+
+    write(tmp_path, {
+        "app/k.cu": f'#include "a.h"\n{KERNEL}', "app/a.h": f'#include "{tmp_path}/far/b.h"\n',
+        "far/b.h": '#if __has_include("setting")\n#define VALUE 77001\n#else\n'
+                   "#define VALUE 77000\n#endif\n"})
+    path = tmp_path / "far/setting"
+    with recording():
+        call(was_there)
+    assert call(not was_there) == (not was_there)
+
+
 @pytest.mark.parametrize("options", [
     ["-MD"], ["-Xcompiler", "@{}/flags"], ["-Xnvlink", "-L{}"]], ids=lambda each: each[0])
 def test_call_that_hides_its_files_is_refused(nvcc, recording, tmp_path, options):
