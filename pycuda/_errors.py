@@ -1,11 +1,8 @@
 """Exceptions that can be raised, caught and pickled where no driver is installed."""
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
-
-
-if TYPE_CHECKING:
-    from collections.abc import Sequence
+from collections.abc import Sequence
+from typing import Any
 
 
 def _as_text(output: str | bytes | None) -> str:

@@ -9,16 +9,14 @@ from __future__ import annotations
 import functools
 import re
 import struct
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 from pycuda._pvt_struct import calcsize, pack, unpack
 
 
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-
-    #: The offset and size of each parameter.
-    Layout = tuple[tuple[int, int], ...]
+#: The offset and size of each parameter.
+Layout = tuple[tuple[int, int], ...]
 
 _RECORD = "sp"
 

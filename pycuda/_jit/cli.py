@@ -4,10 +4,10 @@ from __future__ import annotations
 import argparse
 import io
 import sys
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterator
 
 from pycuda._errors import Error
-from pycuda._jit.base.arch import Gpu, version_text
+from pycuda._jit.base.arch import Gpu, Version, version_text
 from pycuda._jit.base.settings import Settings
 from pycuda._jit.build import select
 from pycuda._jit.build.request import make_request
@@ -15,20 +15,15 @@ from pycuda._jit.bundles import command
 from pycuda._jit.cache.store import Store
 from pycuda._jit.linkers import nvjitlink
 from pycuda._jit.toolkit import choice, describe, locate
+from pycuda._jit.toolkit.describe import Toolkit
 from pycuda._jit.toolkit.nvcc import find_nvcc
 from pycuda._jit.toolkit.nvrtc import WHEELS, find_nvrtcs
 
 
-if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator
-
-    from pycuda._jit.base.arch import Version
-    from pycuda._jit.toolkit.describe import Toolkit
-
-    #: A name and its value.
-    Line = tuple[str, object]
-    #: Gives the driver's CUDA version, and each GPU's name and compute capability.
-    DriverQuery = Callable[[], tuple[Version, list[tuple[str, tuple[int, int]]]]]
+#: A name and its value.
+Line = tuple[str, object]
+#: Gives the driver's CUDA version, and each GPU's name and compute capability.
+DriverQuery = Callable[[], tuple[Version, list[tuple[str, tuple[int, int]]]]]
 
 
 def info(query_driver: DriverQuery, settings: Settings) -> Iterator[Line]:

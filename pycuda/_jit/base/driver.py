@@ -2,13 +2,11 @@
 from __future__ import annotations
 
 import contextlib
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Generator
+from typing import Any, NamedTuple
 
 from pycuda._jit.base.arch import Gpu
 
-
-if TYPE_CHECKING:
-    from collections.abc import Generator
 
 #: :mod:`pycuda.driver` and its classes, which have no annotations.
 Driver = Any

@@ -4,13 +4,9 @@ from __future__ import annotations
 import contextlib
 import os
 import shutil
-from typing import TYPE_CHECKING
+from collections.abc import Generator
 
 from pycuda._jit.base import forks
-
-
-if TYPE_CHECKING:
-    from collections.abc import Generator
 
 
 def new_folder(suffix: str = "") -> str:

@@ -11,11 +11,8 @@ import logging  # ruff: ignore[unused-import]  # so that a fork takes our lock b
 import os
 import sys
 import threading
-from typing import TYPE_CHECKING
+from collections.abc import Callable
 
-
-if TYPE_CHECKING:
-    from collections.abc import Callable
 
 #: A fork waits while another thread holds this.
 postponed = threading.RLock()

@@ -4,14 +4,12 @@ from __future__ import annotations
 import os
 import re
 import shlex
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from pycuda._errors import InputError
 from pycuda._jit.base.files import absolute
 
-
-if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator
 
 #: An option by its short name, and its value if it has one.
 Flag = tuple[str, "str | None"]

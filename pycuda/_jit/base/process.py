@@ -6,14 +6,12 @@ import os
 import signal
 import sys
 import threading
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from pycuda._jit.base import forks, workers
 
-
-if TYPE_CHECKING:
-    from collections.abc import Mapping, Sequence
 
 _prefork_lock = threading.Lock()
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 import os
 import re
 import sys
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from pycuda._errors import InputError
 
@@ -12,8 +12,8 @@ from pycuda._errors import InputError
 if sys.platform != "linux":
     import platformdirs
 
-if TYPE_CHECKING:
-    from collections.abc import Mapping
+from collections.abc import Mapping
+
 
 _SIZE_UNITS = {None: 1, "K": 1 << 10, "M": 1 << 20, "G": 1 << 30}
 _DEFAULT_CACHE_LIMIT = 4 << 30

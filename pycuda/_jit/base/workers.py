@@ -9,14 +9,12 @@ import contextlib
 import os
 import sys
 import threading
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from pycuda._jit.base import forks
 
-
-if TYPE_CHECKING:
-    from collections.abc import Callable, Generator, Sequence
 
 T = TypeVar("T")
 R = TypeVar("R")

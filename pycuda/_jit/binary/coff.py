@@ -2,11 +2,8 @@
 from __future__ import annotations
 
 import struct
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
 
-
-if TYPE_CHECKING:
-    from collections.abc import Mapping
 
 _MACHINE_X64 = 0x8664
 _MACHINE_ARM64 = 0xaa64

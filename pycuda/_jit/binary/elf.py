@@ -2,11 +2,9 @@
 from __future__ import annotations
 
 import struct
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable, Iterator, Mapping
+from typing import NamedTuple
 
-
-if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator, Mapping
 
 MAGIC = b"\x7fELF"
 MAGIC_64 = MAGIC + b"\x02\x01"  # little-endian

@@ -3,15 +3,12 @@ from __future__ import annotations
 
 import struct
 import sys
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from pycuda._jit.base.arch import Arch
+from pycuda._jit.base.kinds import PieceKind
 
-
-if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator
-
-    from pycuda._jit.base.kinds import PieceKind
 
 MAGIC = b"\x50\xed\x55\xba"
 

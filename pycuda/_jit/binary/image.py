@@ -4,18 +4,15 @@ from __future__ import annotations
 import codecs
 import re
 import struct
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Iterator
+from typing import NamedTuple
 
 from pycuda._errors import InputError
 from pycuda._jit.base.arch import Arch, Version
+from pycuda._jit.base.kinds import CodeKind, PieceKind
 from pycuda._jit.base.log import NO_HOST_LIBRARY
 from pycuda._jit.binary import coff, elf, fatbin
 
-
-if TYPE_CHECKING:
-    from collections.abc import Iterator
-
-    from pycuda._jit.base.kinds import CodeKind, PieceKind
 
 MAX_SIZE = 2 << 30
 

@@ -3,15 +3,12 @@ from __future__ import annotations
 
 import re
 import struct
+from collections.abc import Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from pycuda._jit.binary import elf, fatbin, symbols
 from pycuda._jit.binary.image import identify, ptx_statements
 
-
-if TYPE_CHECKING:
-    from collections.abc import Iterator
 
 #: The offset and size of each parameter.
 Layout = tuple[tuple[int, int], ...]

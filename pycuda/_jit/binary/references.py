@@ -2,14 +2,12 @@
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 from pycuda._jit.binary.image import ptx_statements
 from pycuda._jit.binary.symbols import FROM_DRIVER, PTX_DECLARATION
 
-
-if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator, Sequence
 
 _DIRECTIVE = re.compile(rb"\n(?=\.[a-z])")
 _CALL = re.compile(rb"\bcall(?:\.uni)?\s+(?:\([^)]*\)\s*,\s*)?([\w$]+)")

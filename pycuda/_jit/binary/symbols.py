@@ -3,18 +3,14 @@ from __future__ import annotations
 
 import contextlib
 import re
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Generator
+from typing import NamedTuple
 
 from pycuda._errors import InputError
+from pycuda._jit.base.kinds import CodeKind, Linkage, SymbolKind
 from pycuda._jit.binary import elf, fatbin
-from pycuda._jit.binary.image import ptx_statements
+from pycuda._jit.binary.image import Code, ptx_statements
 
-
-if TYPE_CHECKING:
-    from collections.abc import Generator
-
-    from pycuda._jit.base.kinds import CodeKind, Linkage, SymbolKind
-    from pycuda._jit.binary.image import Code
 
 _ELF_KINDS: dict[int, SymbolKind] = {1: "variable", 2: "function", 13: "variable"}
 _ELF_LINKAGES: dict[int, Linkage] = {0: "local", 1: "global"}

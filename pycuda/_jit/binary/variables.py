@@ -4,13 +4,10 @@ from __future__ import annotations
 import re
 import struct
 from collections import Counter
-from typing import TYPE_CHECKING
+from collections.abc import Collection
 
 from pycuda._jit.binary import elf, symbols
 
-
-if TYPE_CHECKING:
-    from collections.abc import Collection
 
 # Code that was compiled as a whole has a copy of each function in each kernel that may call it.
 _COPY_IN_A_KERNEL = re.compile(r"\$[^$]+\$(?!__internal|__cuda)")

@@ -1,19 +1,15 @@
 """What a build, or a step of one, gives."""
 from __future__ import annotations
 
+from collections.abc import Mapping
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from pycuda._jit.binary import symbols
+from pycuda._jit.binary.image import Code
+from pycuda._jit.cache.dependencies import Dependencies
 from pycuda._jit.cxx.catalog import Named, catalog
 from pycuda._jit.cxx.names import PROBE_PREFIX
-
-
-if TYPE_CHECKING:
-    from collections.abc import Mapping
-
-    from pycuda._jit.binary.image import Code
-    from pycuda._jit.cache.dependencies import Dependencies
 
 
 class Artifact(NamedTuple):

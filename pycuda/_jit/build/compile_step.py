@@ -2,30 +2,24 @@
 from __future__ import annotations
 
 import time
-from typing import TYPE_CHECKING
+from collections.abc import Callable
 
 from pycuda._errors import CompileError
 from pycuda._jit.base import log, workers
 from pycuda._jit.base.arch import Arch, parse_arch
 from pycuda._jit.base.options import Options
 from pycuda._jit.binary.image import identify, with_note
-from pycuda._jit.build.artifact import artifact_of
+from pycuda._jit.build.artifact import Artifact, artifact_of
+from pycuda._jit.build.context import BuildContext
+from pycuda._jit.build.inputs import Input
 from pycuda._jit.build.plan import Step
 from pycuda._jit.cache import keys
 from pycuda._jit.compilers import attempts, debug_files, source
 from pycuda._jit.compilers.advice import advise
-from pycuda._jit.compilers.interface import Attempt, Failure, Job, Mode
+from pycuda._jit.compilers.interface import Attempt, Compiled, Compiler, Failure, Job, Mode
 from pycuda._jit.compilers.nvcc.arguments import environment_options
 from pycuda._jit.linkers.interface import lto_settings
 
-
-if TYPE_CHECKING:
-    from collections.abc import Callable
-
-    from pycuda._jit.build.artifact import Artifact
-    from pycuda._jit.build.context import BuildContext
-    from pycuda._jit.build.inputs import Input
-    from pycuda._jit.compilers.interface import Compiled, Compiler
 
 # A further thread pays off for about this many kernels, or characters of source.
 _KERNELS_PER_THREAD = 4

@@ -1,24 +1,19 @@
 """What all steps of one build share, and their way to the cache."""
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple
 
+from pycuda._jit.base.driver import Connection
 from pycuda._jit.build import select
 from pycuda._jit.build.artifact import Artifact
+from pycuda._jit.build.inputs import Input
 from pycuda._jit.build.libraries import find_libraries
-from pycuda._jit.build.plan import make_plan
+from pycuda._jit.build.plan import Plan, make_plan
+from pycuda._jit.build.request import Request
 from pycuda._jit.cache.dependencies import Dependencies
 from pycuda._jit.cache.store import Store
-
-
-if TYPE_CHECKING:
-    from collections.abc import Callable
-
-    from pycuda._jit.base.driver import Connection
-    from pycuda._jit.build.inputs import Input
-    from pycuda._jit.build.plan import Plan
-    from pycuda._jit.build.request import Request
-    from pycuda._jit.compilers.interface import Compiler
+from pycuda._jit.compilers.interface import Compiler
 
 
 class BuildContext(NamedTuple):

@@ -2,19 +2,13 @@
 from __future__ import annotations
 
 import contextlib
-from typing import TYPE_CHECKING
+from collections.abc import Callable
 
 from pycuda._errors import CompileError, InputError, LinkError
 from pycuda._jit.base import log
-from pycuda._jit.build.context import prepare
-
-
-if TYPE_CHECKING:
-    from collections.abc import Callable
-
-    from pycuda._jit.build.artifact import Artifact
-    from pycuda._jit.build.context import BuildContext
-    from pycuda._jit.build.request import Request
+from pycuda._jit.build.artifact import Artifact
+from pycuda._jit.build.context import BuildContext, prepare
+from pycuda._jit.build.request import Request
 
 
 def with_fallbacks(run: Callable[[BuildContext], Artifact], context: BuildContext) -> Artifact:

@@ -2,29 +2,24 @@
 from __future__ import annotations
 
 import functools
-from typing import TYPE_CHECKING
 
 from pycuda._errors import InputError
 from pycuda._jit.base import workers
+from pycuda._jit.base.arch import Gpu
+from pycuda._jit.base.driver import Connection
 from pycuda._jit.binary import elf, fatbin, symbols
-from pycuda._jit.binary.image import as_entry, cuda_of_ptx, identify
+from pycuda._jit.binary.image import Code, as_entry, cuda_of_ptx, identify
 from pycuda._jit.build import naming
 from pycuda._jit.build.artifact import Artifact, artifact_of
 from pycuda._jit.build.compile_step import compile_unit, job_for, query_job
-from pycuda._jit.build.context import prepare
+from pycuda._jit.build.context import BuildContext, prepare
 from pycuda._jit.build.inputs import Input
 from pycuda._jit.build.link_step import compile_and_link
+from pycuda._jit.build.plan import Step
+from pycuda._jit.build.request import Request
 from pycuda._jit.cache import dependencies, keys
 from pycuda._jit.compilers.nvcc import host_calls
 
-
-if TYPE_CHECKING:
-    from pycuda._jit.base.arch import Gpu
-    from pycuda._jit.base.driver import Connection
-    from pycuda._jit.binary.image import Code
-    from pycuda._jit.build.context import BuildContext
-    from pycuda._jit.build.plan import Step
-    from pycuda._jit.build.request import Request
 
 #: The fact of an image that names its compiler.
 BUILT_BY = "built by"

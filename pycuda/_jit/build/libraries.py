@@ -4,18 +4,14 @@ from __future__ import annotations
 import glob
 import mmap
 import os
-from typing import TYPE_CHECKING
 
 from pycuda._errors import LinkError
 from pycuda._jit.base.log import NO_HOST_LIBRARY
 from pycuda._jit.binary.image import DEVICE_SECTION
 from pycuda._jit.build.inputs import Input, from_path
+from pycuda._jit.build.request import Request
 from pycuda._jit.toolkit import locate
-
-
-if TYPE_CHECKING:
-    from pycuda._jit.build.request import Request
-    from pycuda._jit.toolkit.describe import Toolkit
+from pycuda._jit.toolkit.describe import Toolkit
 
 
 def _has_device_code(path: str) -> bool:

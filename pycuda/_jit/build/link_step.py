@@ -3,30 +3,25 @@ from __future__ import annotations
 
 import functools
 import os
-from typing import TYPE_CHECKING
+from collections.abc import Callable
 
 from pycuda._errors import LinkError
 from pycuda._jit.base import log, workers
 from pycuda._jit.base.options import Options
-from pycuda._jit.binary.image import identify
+from pycuda._jit.binary.image import Code, identify
 from pycuda._jit.build import naming, select
 from pycuda._jit.build.artifact import Artifact, artifact_of
 from pycuda._jit.build.compile_step import compile_unit, job_for
+from pycuda._jit.build.context import BuildContext
 from pycuda._jit.build.inputs import Input
+from pycuda._jit.build.plan import Step
 from pycuda._jit.cache import dependencies, keys
 from pycuda._jit.cache.dependencies import Dependencies
+from pycuda._jit.compilers.interface import Job
 from pycuda._jit.linkers import link
 from pycuda._jit.linkers.interface import LinkJob
 from pycuda._jit.toolkit import locate
 
-
-if TYPE_CHECKING:
-    from collections.abc import Callable
-
-    from pycuda._jit.binary.image import Code
-    from pycuda._jit.build.context import BuildContext
-    from pycuda._jit.build.plan import Step
-    from pycuda._jit.compilers.interface import Job
 
 _RUNTIME = locate.static_library("cudadevrt")
 

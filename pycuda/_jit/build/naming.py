@@ -5,11 +5,12 @@ that defines the kernel or variable.
 """
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from collections.abc import Mapping, Sequence
 
 from pycuda._errors import CompileError
 from pycuda._jit.base import workers
 from pycuda._jit.base.log import source_errors
+from pycuda._jit.build.artifact import Artifact
 from pycuda._jit.build.compile_step import (
     UnknownNameError,
     compile_unit,
@@ -17,16 +18,11 @@ from pycuda._jit.build.compile_step import (
     query_job,
     unlinked_cubin_for,
 )
+from pycuda._jit.build.context import BuildContext
+from pycuda._jit.build.inputs import Input
 from pycuda._jit.cache import keys
 from pycuda._jit.cxx import names
 
-
-if TYPE_CHECKING:
-    from collections.abc import Mapping, Sequence
-
-    from pycuda._jit.build.artifact import Artifact
-    from pycuda._jit.build.context import BuildContext
-    from pycuda._jit.build.inputs import Input
 
 _FILE = "pycuda_names"
 

@@ -3,11 +3,8 @@ from __future__ import annotations
 
 import contextlib
 import contextvars
-from typing import TYPE_CHECKING
+from collections.abc import Generator
 
-
-if TYPE_CHECKING:
-    from collections.abc import Generator
 
 _active = contextvars.ContextVar("own_kernels", default=False)
 

@@ -2,24 +2,19 @@
 from __future__ import annotations
 
 import os
-from typing import TYPE_CHECKING, Any, NamedTuple, get_args
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple, get_args
 
 from pycuda._errors import InputError
 from pycuda._jit.base import log
+from pycuda._jit.base.arch import Gpu
 from pycuda._jit.base.kinds import Target
-from pycuda._jit.base.options import parse_options, split_paths
+from pycuda._jit.base.options import Options, parse_options, split_paths
 from pycuda._jit.base.settings import Settings
 from pycuda._jit.build import own_kernels
-from pycuda._jit.build.inputs import as_tuple, is_several, read_headers, read_inputs
+from pycuda._jit.build.inputs import Input, as_tuple, is_several, read_headers, read_inputs
 from pycuda._jit.cxx.names import check_expression
 
-
-if TYPE_CHECKING:
-    from collections.abc import Iterable, Mapping
-
-    from pycuda._jit.base.arch import Gpu
-    from pycuda._jit.base.options import Options
-    from pycuda._jit.build.inputs import Input
 
 _TARGETS = get_args(Target)
 _BACKENDS = ("nvcc", "nvrtc")

@@ -4,27 +4,23 @@ This is the only module that knows the compilers by name.
 """
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
 
 from pycuda._errors import CompilerNotFoundError
 from pycuda._jit.base.arch import parse_arch, version_text
+from pycuda._jit.build.request import Request
+from pycuda._jit.cache.store import Store
+from pycuda._jit.compilers.interface import Compiler
 from pycuda._jit.compilers.nvcc.arguments import environment_options
 from pycuda._jit.compilers.nvcc.compiler import Nvcc
 from pycuda._jit.compilers.nvrtc.compiler import Nvrtc
 from pycuda._jit.linkers import nvjitlink
+from pycuda._jit.linkers.interface import LinkJob
 from pycuda._jit.toolkit import choice, describe, locate
 from pycuda._jit.toolkit.describe import Toolkit
 from pycuda._jit.toolkit.nvcc import find_nvcc, host_compiler_advice
 from pycuda._jit.toolkit.nvrtc import find_nvrtcs, install_advice
 
-
-if TYPE_CHECKING:
-    from collections.abc import Iterator
-
-    from pycuda._jit.build.request import Request
-    from pycuda._jit.cache.store import Store
-    from pycuda._jit.compilers.interface import Compiler
-    from pycuda._jit.linkers.interface import LinkJob
 
 _NO_LTO = "cannot optimise at link time"
 

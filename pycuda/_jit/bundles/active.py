@@ -5,21 +5,21 @@ A program without bundles imports no other module of this package.
 from __future__ import annotations
 
 import os
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from pycuda._jit.base import forks
+from pycuda._jit.base.driver import Connection
 from pycuda._jit.base.settings import Settings
+from pycuda._jit.build.artifact import Artifact
+from pycuda._jit.build.request import Request
+from pycuda._jit.queries.kinds import Query, Result
 from pycuda._jit.queries.run import run as compute
 
 
-if TYPE_CHECKING:
-    from collections.abc import Callable, Sequence
-
-    from pycuda._jit.base.driver import Connection
-    from pycuda._jit.build.artifact import Artifact
-    from pycuda._jit.build.request import Request
+if TYPE_CHECKING:  # which is slow to import
     from pycuda._jit.bundles.archive import Archive
-    from pycuda._jit.queries.kinds import Query, Result
+
 
 #: Through this variable, the ``bundle`` command names the folder that its program records into.
 RECORDING = "PYCUDA_BUNDLE_RECORDING"

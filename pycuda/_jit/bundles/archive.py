@@ -11,15 +11,13 @@ import os
 import shutil
 import zipfile
 import zlib
-from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from typing import Any, BinaryIO, NamedTuple
 
 from pycuda._errors import InputError
 from pycuda._jit.base import forks
 from pycuda._jit.cache import stamps
 
-
-if TYPE_CHECKING:
-    from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 
 FORMAT = 1
 

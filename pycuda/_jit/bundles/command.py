@@ -8,21 +8,15 @@ import subprocess
 import sys
 import tempfile
 from collections import Counter
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Mapping, Sequence
 
-from pycuda._jit.base.arch import parse_arch
+from pycuda._jit.base.arch import Arch, parse_arch
 from pycuda._jit.base.settings import Settings
 from pycuda._jit.bundles import active, archive
-from pycuda._jit.bundles.archive import Archive, BundleError
+from pycuda._jit.bundles.archive import Archive, BundleError, Record
 from pycuda._jit.bundles.spool import Spool, identity
 from pycuda._jit.cache import lock
 
-
-if TYPE_CHECKING:
-    from collections.abc import Iterator, Mapping, Sequence
-
-    from pycuda._jit.base.arch import Arch
-    from pycuda._jit.bundles.archive import Record
 
 _KINDS = {"image": "module", "instance": "template instance", "toolkit data": "toolkit file"}
 _ZIP_START = b"PK"

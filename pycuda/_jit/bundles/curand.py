@@ -1,16 +1,14 @@
 """Keeps cuRAND's tables for the Sobol generators in bundles, so that its library is not needed."""
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from pycuda._jit.base.settings import Settings
 from pycuda._jit.bundles import active
 
-
-if TYPE_CHECKING:
-    from collections.abc import Callable
 
 #: The rows of each table. For a larger count, they repeat.
 _DIMENSIONS = 20_000

@@ -1,17 +1,12 @@
 """Which GPUs a record is for, and which record suits the GPU at hand."""
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
 
-from pycuda._jit.base.arch import Gpu, parse_arch
+from pycuda._jit.base.arch import Arch, Gpu, parse_arch
 from pycuda._jit.binary.image import identify
+from pycuda._jit.build.request import Request
 
-
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-
-    from pycuda._jit.base.arch import Arch
-    from pycuda._jit.build.request import Request
 
 _ANY_DRIVER = (99, 0)
 

@@ -16,20 +16,16 @@ import os
 import posixpath
 import re
 import sys
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
-from pycuda._jit.base.options import parse_options, split_words
+from pycuda._jit.base.options import Options, parse_options, split_words
+from pycuda._jit.base.settings import Settings
+from pycuda._jit.build.request import Request
 from pycuda._jit.cache.folders import search_for, with_slashes
 from pycuda._jit.compilers.source import INCLUDE_DIR
 from pycuda._jit.toolkit import locate
 
-
-if TYPE_CHECKING:
-    from collections.abc import Iterable, Mapping, Sequence
-
-    from pycuda._jit.base.options import Options
-    from pycuda._jit.base.settings import Settings
-    from pycuda._jit.build.request import Request
 
 #: The files by their relative paths. The digest is empty for one that was not read.
 View = dict[str, str]

@@ -10,8 +10,10 @@ import hashlib
 import json
 import os
 import re
-from typing import TYPE_CHECKING
 
+from pycuda._jit.base.options import Options
+from pycuda._jit.build.inputs import Input
+from pycuda._jit.build.request import Request
 from pycuda._jit.bundles import gpus, headers
 from pycuda._jit.queries.kinds import (
     Declarations,
@@ -19,16 +21,11 @@ from pycuda._jit.queries.kinds import (
     Image,
     Instance,
     MangledName,
+    Query,
     TypeLayout,
 )
 from pycuda._jit.toolkit import locate
 
-
-if TYPE_CHECKING:
-    from pycuda._jit.base.options import Options
-    from pycuda._jit.build.inputs import Input
-    from pycuda._jit.build.request import Request
-    from pycuda._jit.queries.kinds import Query
 
 #: These say where things are on one machine, or whether its host compiler may be used.
 _LOCAL_FLAGS = ("-I", "-isystem", "-ccbin", "-allow-unsupported-compiler")

@@ -5,31 +5,26 @@ reported to the command.
 """
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
 
 from pycuda._errors import CompileError
 from pycuda._jit.base import workers
 from pycuda._jit.base.arch import Arch, parse_arch
+from pycuda._jit.base.driver import Connection
 from pycuda._jit.binary.image import identify
 from pycuda._jit.build import select
 from pycuda._jit.build.artifact import Artifact
 from pycuda._jit.build.inputs import Input
+from pycuda._jit.build.request import Request
 from pycuda._jit.bundles import gpus, headers, keys, stored
 from pycuda._jit.bundles.archive import Record
-from pycuda._jit.bundles.spool import Spool
+from pycuda._jit.bundles.spool import Severity, Spool
+from pycuda._jit.cache.dependencies import Dependencies
 from pycuda._jit.cache.keys import digest
 from pycuda._jit.cache.store import Store
+from pycuda._jit.queries.kinds import Query, Result
 from pycuda._jit.queries.run import run as compute
 
-
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-
-    from pycuda._jit.base.driver import Connection
-    from pycuda._jit.build.request import Request
-    from pycuda._jit.bundles.spool import Severity
-    from pycuda._jit.cache.dependencies import Dependencies
-    from pycuda._jit.queries.kinds import Query, Result
 
 #: For each image that the program got, by its digest, the one that it would get on another GPU.
 _counterparts: dict[tuple[str, Arch], bytes] = {}

@@ -2,23 +2,18 @@
 from __future__ import annotations
 
 import os
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
 
 from pycuda._errors import CompileError
 from pycuda._jit.base import log
+from pycuda._jit.base.driver import Connection
+from pycuda._jit.build.artifact import Artifact
+from pycuda._jit.build.request import Request
 from pycuda._jit.bundles import gpus, headers, keys, stored
+from pycuda._jit.bundles.archive import Archive, Facts
 from pycuda._jit.cache.dependencies import Dependencies
+from pycuda._jit.queries.kinds import Query, Result
 from pycuda._jit.queries.run import run as compute
-
-
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-
-    from pycuda._jit.base.driver import Connection
-    from pycuda._jit.build.artifact import Artifact
-    from pycuda._jit.build.request import Request
-    from pycuda._jit.bundles.archive import Archive, Facts
-    from pycuda._jit.queries.kinds import Query, Result
 
 
 class _RecordedDependencies(Dependencies):

@@ -6,18 +6,14 @@ from __future__ import annotations
 
 import json
 import os
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
-from pycuda._jit.base.arch import parse_arch
+from pycuda._jit.base.arch import Arch, parse_arch
 from pycuda._jit.bundles import keys
 from pycuda._jit.bundles.archive import Record
 
-
-if TYPE_CHECKING:
-    from collections.abc import Iterator, Sequence
-
-    from pycuda._jit.base.arch import Arch
 
 Severity = Literal["warning", "error"]
 

@@ -2,20 +2,17 @@
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING
 
 from pycuda._errors import CompileError, InputError, LinkError
 from pycuda._jit.base import log
 from pycuda._jit.build.artifact import Artifact
 from pycuda._jit.build.compile_step import UnknownNameError
+from pycuda._jit.build.request import Request
 from pycuda._jit.bundles import headers, keys
+from pycuda._jit.bundles.archive import Facts, Record
+from pycuda._jit.cache.dependencies import Dependencies
+from pycuda._jit.queries.kinds import Result
 
-
-if TYPE_CHECKING:
-    from pycuda._jit.build.request import Request
-    from pycuda._jit.bundles.archive import Facts, Record
-    from pycuda._jit.cache.dependencies import Dependencies
-    from pycuda._jit.queries.kinds import Result
 
 _ERRORS = {"name": UnknownNameError, "link": LinkError, "compile": CompileError}
 _BLAMES_CODE = r"(?im)^(ptxas .*|nvlink )?(error|fatal) *:"

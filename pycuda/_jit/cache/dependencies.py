@@ -6,16 +6,12 @@ too, by shadowing another or through ``__has_include``, so the folders are recor
 """
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
 
 from pycuda._jit.cache import contents, stamps
 from pycuda._jit.cache.folders import Folders
-
-
-if TYPE_CHECKING:
-    from collections.abc import Iterable, Mapping
-
-    from pycuda._jit.cache.stamps import FileState
+from pycuda._jit.cache.stamps import FileState
 
 
 class Dependencies(NamedTuple):

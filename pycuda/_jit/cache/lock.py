@@ -10,13 +10,10 @@ import os
 import sys
 import threading
 import time
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Generator
 
 from pycuda._jit.base import forks, workers
 
-
-if TYPE_CHECKING:
-    from collections.abc import Callable, Generator
 
 _PATIENCE = 900  # seconds, after which a holder that is stopped or stuck is ignored
 _BUSY = (errno.EAGAIN, errno.EACCES, errno.ENOENT, errno.ESTALE)

@@ -2,19 +2,13 @@
 from __future__ import annotations
 
 import os
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Iterator, Sequence
 
 from pycuda._jit.base import forks
 from pycuda._jit.cache import contents, folders, scanner, stamps
+from pycuda._jit.cache.contents import Header
 from pycuda._jit.cache.dependencies import Dependencies
-from pycuda._jit.cache.stability import Paths
-
-
-if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator, Sequence
-
-    from pycuda._jit.cache.contents import Header
-    from pycuda._jit.cache.stability import Start
+from pycuda._jit.cache.stability import Paths, Start
 
 
 def record(texts: Iterable[bytes], headers: Iterable[str], search_dirs: Sequence[str],

@@ -5,13 +5,11 @@ No macro is expanded and no condition evaluated, so text that the compiler skips
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Iterable
+from typing import NamedTuple
 
 from pycuda._jit.cxx import lexer
 
-
-if TYPE_CHECKING:
-    from collections.abc import Iterable
 
 _CLOCK_MACRO = r"__(?:DATE|TIME|TIMESTAMP)__\b"
 _OPERATORS = frozenset({"__has_include", "__has_include_next", "__has_include__", "__has_embed"})

@@ -9,11 +9,9 @@ import os
 import re
 import shutil
 import stat
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Iterator
+from typing import NamedTuple
 
-
-if TYPE_CHECKING:
-    from collections.abc import Iterator
 
 _OWN_NAME = r"[0-9a-f]{40}\.(entry|source|lock|[0-9a-f]{8}\.part)"
 

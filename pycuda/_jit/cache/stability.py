@@ -9,13 +9,11 @@ import contextlib
 import os
 import stat
 import time
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from pycuda._jit.cache import stamps
 
-
-if TYPE_CHECKING:
-    from collections.abc import Mapping, Sequence
 
 _MOST_LINKS = 40  # in one path, as on Linux
 

@@ -6,11 +6,8 @@ import os
 import stat
 import sys
 import time
-from typing import TYPE_CHECKING
+from collections.abc import Iterable
 
-
-if TYPE_CHECKING:
-    from collections.abc import Iterable
 
 #: A path, the stamp of its status, and a digest of its content or of its entries.
 FileState = tuple[str, int, str]

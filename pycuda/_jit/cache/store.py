@@ -12,15 +12,12 @@ import struct
 import sys
 import warnings
 import zlib
-from typing import TYPE_CHECKING, Any
+from collections.abc import Generator
+from typing import Any
 
+from pycuda._jit.base.settings import Settings
 from pycuda._jit.cache import contents, keys, lock, space
 
-
-if TYPE_CHECKING:
-    from collections.abc import Generator
-
-    from pycuda._jit.base.settings import Settings
 
 _FOLDER = "compiler-cache-v2"
 _HEADER = struct.Struct("<IQQ")

@@ -1,18 +1,13 @@
 """Checks the arguments of a call against a kernel's parameters, and packs them. It needs no GPU."""
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator, Sequence
+from typing import Any
 
+from pycuda._jit.binary.parameters import Layout
 from pycuda._jit.calls import conversions
 from pycuda._jit.calls.arrays import Group, describe
-from pycuda._jit.cxx.types import Array, Opaque, Struct
-
-
-if TYPE_CHECKING:
-    from collections.abc import Iterator, Sequence
-
-    from pycuda._jit.binary.parameters import Layout
-    from pycuda._jit.cxx.types import Type
+from pycuda._jit.cxx.types import Array, Opaque, Struct, Type
 
 
 class Signature:

@@ -3,29 +3,25 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-from typing import TYPE_CHECKING, Any, NamedTuple, cast
+from collections.abc import Sequence
+from typing import Any, NamedTuple, cast
 
 from pycuda._errors import CompileError, Error, InputError, LinkError
 from pycuda._jit.base import workers
+from pycuda._jit.binary.parameters import Layout
+from pycuda._jit.build.artifact import Artifact
+from pycuda._jit.build.request import Request
 from pycuda._jit.calls import arrays, kernel_names
 from pycuda._jit.calls.arguments import Signature
 from pycuda._jit.calls.kernel_names import ResolvedName
 from pycuda._jit.calls.launch import Launcher
 from pycuda._jit.cxx import demangle, names
 from pycuda._jit.cxx.types import Opaque
-from pycuda._jit.module.loaded import Location
+from pycuda._jit.module.loaded import LoadedModule, Location
 from pycuda._jit.module.lookup import Index
 from pycuda._jit.module.program import Program
 from pycuda._jit.module.type_lookup import TypeLookup
 
-
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-
-    from pycuda._jit.binary.parameters import Layout
-    from pycuda._jit.build.artifact import Artifact
-    from pycuda._jit.build.request import Request
-    from pycuda._jit.module.loaded import LoadedModule
 
 _NO_SOURCE = ('Only the sizes of the parameters are known, because the kernel is extern "C" in a '
               "finished image or a compiled input, with no source that declares it.")

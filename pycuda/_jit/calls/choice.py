@@ -6,25 +6,22 @@ if it refuses the call, C++ is asked again in other ways.
 from __future__ import annotations
 
 import contextlib
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
 from pycuda._errors import Error, InputError
 from pycuda._jit.base import workers
 from pycuda._jit.calls import arrays, overloads
+from pycuda._jit.calls.binding import Binder, BoundKernel
+from pycuda._jit.calls.kernel_names import ResolvedName
+from pycuda._jit.calls.overloads import Passed
 from pycuda._jit.cxx import demangle, names
 from pycuda._jit.cxx.probes import Argument
+from pycuda._jit.module.loaded import Location
 from pycuda._jit.queries.deduction import deduced_arguments
 
-
-if TYPE_CHECKING:
-    from collections.abc import Iterator, Sequence
-
-    from pycuda._jit.calls.binding import Binder, BoundKernel
-    from pycuda._jit.calls.kernel_names import ResolvedName
-    from pycuda._jit.calls.overloads import Passed
-    from pycuda._jit.module.loaded import Location
 
 #: For each type of a Python number, another that would do as well.
 _OTHER_NUMBER = {"b1": "i4", "i8": "i4", "u8": "i4", "f8": "f4", "c16": "c8"}

@@ -2,17 +2,13 @@
 from __future__ import annotations
 
 import functools
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
-from pycuda._jit.cxx.types import Array, Opaque, Pointer, Scalar, fields_of, flatten
+from pycuda._jit.cxx.types import Array, Opaque, Pointer, Scalar, Type, fields_of, flatten
 
-
-if TYPE_CHECKING:
-    from collections.abc import Iterator
-
-    from pycuda._jit.cxx.types import Type
 
 _KINDS = {"b": "bool", "i": "signed", "u": "unsigned", "f": "float", "c": "float", "S": "char"}
 

@@ -1,24 +1,20 @@
 """A kernel whose calls are checked against its signature."""
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import Any
 
 from pycuda._jit.calls import arrays, overloads, plans
-from pycuda._jit.calls.binding import Binder
+from pycuda._jit.calls.binding import Binder, BoundKernel
 from pycuda._jit.calls.choice import Call
+from pycuda._jit.calls.kernel_names import ResolvedName
 from pycuda._jit.calls.launch import CONTEXT_ADVICE, Options, stream_handle
 from pycuda._jit.module.copies import ModuleCopy, to_pickle
+from pycuda._jit.module.loaded import LoadedModule
 from pycuda.compyte.dtypes import DTYPE_TO_NAME
 
 
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-
-    from pycuda._jit.calls.binding import BoundKernel
-    from pycuda._jit.calls.kernel_names import ResolvedName
-    from pycuda._jit.module.loaded import LoadedModule
-
-    Size = int | tuple[int, ...]
+Size = int | tuple[int, ...]
 
 _MOST_PLANS = 16
 

@@ -2,21 +2,16 @@
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from pycuda._errors import InputError
+from pycuda._jit.build.request import Request
 from pycuda._jit.cxx import demangle, lexer, names
+from pycuda._jit.cxx.catalog import Named
 from pycuda._jit.cxx.names import template_arguments, without_arguments
-from pycuda._jit.module.lookup import matches
-
-
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-
-    from pycuda._jit.build.request import Request
-    from pycuda._jit.cxx.catalog import Named
-    from pycuda._jit.module.lookup import Index
-    from pycuda._jit.module.program import Program
+from pycuda._jit.module.lookup import Index, matches
+from pycuda._jit.module.program import Program
 
 
 class ResolvedName(NamedTuple):

@@ -4,17 +4,14 @@ from __future__ import annotations
 import contextlib
 import math
 import operator
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 from pycuda._errors import Error
+from pycuda._jit.base.driver import Connection
 from pycuda._jit.calls import libraries
+from pycuda._jit.calls.arrays import Memory
 
-
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-
-    from pycuda._jit.base.driver import Connection
-    from pycuda._jit.calls.arrays import Memory
 
 Extents = tuple[int, int, int]
 

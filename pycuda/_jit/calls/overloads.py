@@ -3,25 +3,22 @@ from __future__ import annotations
 
 import numbers
 import re
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pycuda._jit.calls import arrays, conversions, fits
+from pycuda._jit.calls.arguments import Signature
 from pycuda._jit.calls.arrays import Group, Memory, Unreadable
 from pycuda._jit.cxx import names
 from pycuda._jit.cxx.builtin_types import SCALARS, unknown_part
 from pycuda._jit.cxx.probes import Argument
+from pycuda._jit.cxx.types import Type
 
 
-if TYPE_CHECKING:
-    from collections.abc import Hashable, Iterator, Mapping, Sequence
-
-    from pycuda._jit.calls.arguments import Signature
-    from pycuda._jit.cxx.types import Type
-
-    #: The C++ names that are registered for dtypes.
-    TypeNames = Mapping[Any, str]
+#: The C++ names that are registered for dtypes.
+TypeNames = Mapping[Any, str]
 
 _NARROW_FLOATS: dict[str, str] = {
     scalar.kind: name for name, scalar in SCALARS.items() if name.startswith("__nv_")}

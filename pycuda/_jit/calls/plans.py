@@ -6,20 +6,16 @@ check fails, it launches nothing, and Python checks the call in whole and explai
 from __future__ import annotations
 
 import functools
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pycuda._jit.calls import conversions, strides
+from pycuda._jit.calls.arguments import Signature
 from pycuda._jit.calls.arrays import Group, Memory, device_address
-from pycuda._jit.cxx.types import Field, Pointer, Scalar, Span
+from pycuda._jit.cxx.types import Field, Pointer, Scalar, Span, Type
 
-
-if TYPE_CHECKING:
-    from collections.abc import Callable, Mapping, Sequence
-
-    from pycuda._jit.calls.arguments import Signature
-    from pycuda._jit.cxx.types import Type
 
 _LARGEST = (1 << 63) - 1  # of the integers that C++ reads
 

@@ -3,15 +3,9 @@ from __future__ import annotations
 
 import math
 import struct
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
 
-from pycuda._jit.cxx.types import Field, Pointer, Scalar
-
-
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-
-    from pycuda._jit.cxx.types import Span
+from pycuda._jit.cxx.types import Field, Pointer, Scalar, Span
 
 
 def _dense(shape: Sequence[int], itemsize: int) -> list[int]:

@@ -2,17 +2,14 @@
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING
 
 from pycuda._errors import CompileError, LinkError
 from pycuda._jit.base.arch import parse_arch, version_text
 from pycuda._jit.base.log import NO_HOST_LIBRARY, PASS_THE_FILE, undefined_symbols
+from pycuda._jit.compilers.interface import Compiler, Failure
 from pycuda._jit.cxx import demangle
+from pycuda._jit.toolkit.describe import Toolkit
 
-
-if TYPE_CHECKING:
-    from pycuda._jit.compilers.interface import Compiler, Failure
-    from pycuda._jit.toolkit.describe import Toolkit
 
 #: Patterns for the names of the system's headers, and of CUDA's.
 HOST_HEADER = (r"(?:[a-z_]+|(?:bits|sys|linux)/.*|(?:complex|ctype|dlfcn|errno|fcntl|fenv|\w*intrin"

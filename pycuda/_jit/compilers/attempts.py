@@ -7,19 +7,13 @@ a source compiles, and the wrapper stays wherever it can. So the shortcuts go be
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING
+from collections.abc import Callable
 
 from pycuda._jit.base.log import undefined_symbols
 from pycuda._jit.cache import keys
 from pycuda._jit.compilers import shortcuts
-from pycuda._jit.compilers.interface import Failure
+from pycuda._jit.compilers.interface import Attempt, Compiled, Compiler, Failure
 from pycuda._jit.cxx import names
-
-
-if TYPE_CHECKING:
-    from collections.abc import Callable
-
-    from pycuda._jit.compilers.interface import Attempt, Compiled, Compiler
 
 
 def settle(compiler: Compiler, run: Callable[[Attempt], Compiled | Failure], attempt: Attempt,

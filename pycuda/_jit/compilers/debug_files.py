@@ -3,16 +3,12 @@ from __future__ import annotations
 
 import functools
 import re
-from typing import TYPE_CHECKING
 
 from pycuda._jit.base.files import new_folder, write_file
 from pycuda._jit.base.short_paths import shortened
+from pycuda._jit.cache.store import Store
+from pycuda._jit.compilers.interface import Job
 from pycuda._jit.compilers.source import encode
-
-
-if TYPE_CHECKING:
-    from pycuda._jit.cache.store import Store
-    from pycuda._jit.compilers.interface import Job
 
 
 def with_files(job: Job, store: Store) -> Job:

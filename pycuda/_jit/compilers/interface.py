@@ -2,20 +2,16 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, Literal, NamedTuple
 
+from pycuda._jit.base.kinds import Target
 from pycuda._jit.base.log import source_errors
+from pycuda._jit.base.options import Options
+from pycuda._jit.base.settings import Settings
 from pycuda._jit.cache import keys
-
-
-if TYPE_CHECKING:
-    from collections.abc import Callable, Sequence
-
-    from pycuda._jit.base.kinds import Target
-    from pycuda._jit.base.options import Options
-    from pycuda._jit.base.settings import Settings
-    from pycuda._jit.cache.dependencies import Dependencies
-    from pycuda._jit.toolkit.describe import Toolkit
+from pycuda._jit.cache.dependencies import Dependencies
+from pycuda._jit.toolkit.describe import Toolkit
 
 
 class Job(NamedTuple):

@@ -6,16 +6,12 @@ such a compile fails all the same, it is repeated without. ``PYCUDA_NO_SHORTCUTS
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
 
+from pycuda._jit.base.arch import Version
+from pycuda._jit.compilers.interface import Job
 from pycuda._jit.cxx import lexer
 
-
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-
-    from pycuda._jit.base.arch import Version
-    from pycuda._jit.compilers.interface import Job
 
 #: The include guards of libstdc++'s special functions and of <utility>, which bring in much of the
 #: C++ library. nvcc puts them before every source, and spends a third of a small compile on them.

@@ -4,16 +4,13 @@ from __future__ import annotations
 import os
 import re
 import sys
-from typing import TYPE_CHECKING
 
 from pycuda._errors import InputError
 from pycuda._jit.base.files import write_file
 from pycuda._jit.base.options import split_list
+from pycuda._jit.compilers.interface import Job
 from pycuda._jit.cxx import lexer
 
-
-if TYPE_CHECKING:
-    from pycuda._jit.compilers.interface import Job
 
 #: PyCUDA's own headers.
 INCLUDE_DIR = os.path.normpath(os.path.join(os.path.abspath(__file__), "../../../cuda"))

@@ -4,7 +4,7 @@ from __future__ import annotations
 import platform
 import re
 import sys
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
 
 from pycuda._jit.cxx import lexer
 from pycuda._jit.cxx.types import (
@@ -15,14 +15,11 @@ from pycuda._jit.cxx.types import (
     Opaque,
     Pointer,
     Scalar,
+    ScalarKind,
     Struct,
+    Type,
 )
 
-
-if TYPE_CHECKING:
-    from collections.abc import Mapping
-
-    from pycuda._jit.cxx.types import ScalarKind, Type
 
 _WINDOWS = sys.platform == "win32"
 _CHAR_IS_SIGNED = _WINDOWS or platform.machine() not in ("aarch64", "ppc64le")

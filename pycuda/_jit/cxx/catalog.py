@@ -2,20 +2,17 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable, Mapping
 from types import MappingProxyType
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from pycuda._errors import InputError
+from pycuda._jit.base.kinds import SymbolKind
 from pycuda._jit.binary import symbols
 from pycuda._jit.binary.image import identify
+from pycuda._jit.binary.symbols import Symbol
 from pycuda._jit.cxx import demangle, names
 
-
-if TYPE_CHECKING:
-    from collections.abc import Iterable, Mapping
-
-    from pycuda._jit.base.kinds import SymbolKind
-    from pycuda._jit.binary.symbols import Symbol
 
 _NOT_THE_USERS = (
     rf"[$.]|{names.PROBE_PREFIX}|__nv_static_\w*_cuda_device_runtime_|__cudart_"

@@ -5,14 +5,11 @@ import ctypes
 import functools
 import re
 import sys
-from typing import TYPE_CHECKING
+from collections.abc import Callable
 
 from pycuda._jit.base import forks
 from pycuda._jit.cxx import lexer
 
-
-if TYPE_CHECKING:
-    from collections.abc import Callable
 
 _STATIC = re.compile(r"__nv_static_(\d{1,4})_")
 _UNIT_NAMESPACE = re.compile(r"\b_INTERNAL_\w+::")

@@ -2,17 +2,13 @@
 from __future__ import annotations
 
 import importlib
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
-from pycuda._jit.cxx.types import Array, Complex, Opaque, Pointer, Scalar, fields_of
+from pycuda._jit.cxx.types import Array, Complex, Field, Opaque, Pointer, Scalar, Type, fields_of
 
-
-if TYPE_CHECKING:
-    from collections.abc import Iterator, Sequence
-
-    from pycuda._jit.cxx.types import Field, Type
 
 _REASONS = {"bit-fields": "has bit-fields", "virtual": "has virtual functions or bases",
             "declared": "is only declared"}

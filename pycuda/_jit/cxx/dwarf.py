@@ -8,7 +8,8 @@ from __future__ import annotations
 import io
 import math
 import re
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator
+from typing import Any
 
 from elftools.dwarf.dwarf_expr import DWARFExprParser
 from elftools.elf.elffile import ELFFile
@@ -22,15 +23,12 @@ from pycuda._jit.cxx.types import (
     Opaque,
     Pointer,
     Scalar,
+    ScalarKind,
     Struct,
+    Type,
     sole_scalar,
 )
 
-
-if TYPE_CHECKING:
-    from collections.abc import Iterator
-
-    from pycuda._jit.cxx.types import ScalarKind, Type
 
 _BASE, _VIRTUAL_TABLE = "__b_", "__vptr"
 _WIDEST_ACCESS = 16

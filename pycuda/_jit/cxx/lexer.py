@@ -3,11 +3,9 @@ from __future__ import annotations
 
 import functools
 import re
-from typing import TYPE_CHECKING, Literal, NamedTuple, cast
+from collections.abc import Iterator
+from typing import Literal, NamedTuple, cast
 
-
-if TYPE_CHECKING:
-    from collections.abc import Iterator
 
 TokenKind = Literal["comment", "string", "character", "number", "word", "newline", "punctuation"]
 

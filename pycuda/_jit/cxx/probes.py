@@ -7,14 +7,12 @@ from __future__ import annotations
 
 import itertools
 import re
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from pycuda._jit.cxx import names
 from pycuda._jit.cxx.builtin_types import SCALARS
 
-
-if TYPE_CHECKING:
-    from collections.abc import Iterator, Sequence
 
 #: What the compiler's messages call a probe.
 FILE = "pycuda_call"

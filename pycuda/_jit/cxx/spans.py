@@ -5,16 +5,12 @@ Every CCCL stores the pointer, then the dynamic extents, and then any strides.
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING, Any, cast
+from collections.abc import Iterator
+from typing import Any, cast
 
 from pycuda._jit.cxx import names
-from pycuda._jit.cxx.types import Field, Pointer, Scalar, Span, fields_of, flatten
+from pycuda._jit.cxx.types import Field, Pointer, Scalar, Span, Struct, Type, fields_of, flatten
 
-
-if TYPE_CHECKING:
-    from collections.abc import Iterator
-
-    from pycuda._jit.cxx.types import Struct, Type
 
 _DYNAMIC = 2**64 - 1
 _LAYOUT = r"(?:cuda::std::(?:__\d+::)?)?layout_(right|left|stride)(::mapping<.*)?"

@@ -1,12 +1,10 @@
 """C++ types with their layout, as plain values. Sizes, offsets and alignments are in bytes."""
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
-
-if TYPE_CHECKING:
-    from collections.abc import Iterator
 
 #: ``"char"`` and ``"enum"`` stand for integers of either sign. The last four are named as in
 #: ``ml_dtypes``.

@@ -2,21 +2,17 @@
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
 
 from pycuda._errors import LinkError
 from pycuda._jit.base.arch import version_text
 from pycuda._jit.base.log import PASS_THE_FILE, undefined_symbols
 from pycuda._jit.binary import symbols
+from pycuda._jit.binary.image import Code
 from pycuda._jit.cxx import demangle
+from pycuda._jit.linkers.interface import Linked, LinkJob
+from pycuda._jit.toolkit.describe import Toolkit
 
-
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-
-    from pycuda._jit.binary.image import Code
-    from pycuda._jit.linkers.interface import Linked, LinkJob
-    from pycuda._jit.toolkit.describe import Toolkit
 
 _REGISTERS = re.compile(
     r"function '([^']+)' with max regcount of (\d+) calls function '([^']+)' with "

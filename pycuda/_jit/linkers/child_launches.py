@@ -8,14 +8,10 @@ tools expect it.
 from __future__ import annotations
 
 import os
-from typing import TYPE_CHECKING
 
 from pycuda._jit.binary import fatbin, symbols
-from pycuda._jit.binary.image import identify
+from pycuda._jit.binary.image import Code, identify
 
-
-if TYPE_CHECKING:
-    from pycuda._jit.binary.image import Code
 
 # The runtime's names start with the second prefix, or with the first in its interface from before
 # CUDA 12. Ours have the same lengths, so that a name can be replaced inside a cubin.

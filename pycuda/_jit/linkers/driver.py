@@ -2,14 +2,10 @@
 from __future__ import annotations
 
 import contextlib
-from typing import TYPE_CHECKING
 
 from pycuda._errors import Error
-from pycuda._jit.linkers.interface import Linked
+from pycuda._jit.linkers.interface import Linked, LinkJob
 
-
-if TYPE_CHECKING:
-    from pycuda._jit.linkers.interface import LinkJob
 
 _INPUT_TYPES = {"cubin": "CUBIN", "ptx": "PTX", "fatbin": "FATBINARY", "object": "OBJECT",
                 "archive": "LIBRARY"}

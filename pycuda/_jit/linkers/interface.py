@@ -2,16 +2,14 @@
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
 
+from pycuda._jit.base.arch import Arch, Gpu
+from pycuda._jit.base.driver import Connection
+from pycuda._jit.base.options import Options
+from pycuda._jit.binary.image import Code
 
-if TYPE_CHECKING:
-    from collections.abc import Callable, Mapping, Sequence
-
-    from pycuda._jit.base.arch import Arch, Gpu
-    from pycuda._jit.base.driver import Connection
-    from pycuda._jit.base.options import Options
-    from pycuda._jit.binary.image import Code
 
 #: Matches each of :meth:`LinkJob.file_names`. Its first group is the input's index.
 FILE_NAME = re.compile(r"pycuda(\d+)_(?:input|cudadevrt)\.\w+")

@@ -3,28 +3,22 @@ from __future__ import annotations
 
 import functools
 import re
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable, Sequence
 
 from pycuda._errors import LinkError
 from pycuda._jit.base import workers
 from pycuda._jit.base.arch import Arch
 from pycuda._jit.base.log import undefined_symbols
+from pycuda._jit.base.options import Options
 from pycuda._jit.binary import symbols
-from pycuda._jit.binary.image import identify
+from pycuda._jit.binary.image import Code, identify
+from pycuda._jit.binary.symbols import Symbol
 from pycuda._jit.cxx import demangle
 from pycuda._jit.linkers import advice, child_launches, driver, nvjitlink, nvlink
-from pycuda._jit.linkers.interface import FILE_NAME, usable_kinds
+from pycuda._jit.linkers.interface import FILE_NAME, Linked, LinkJob, usable_kinds
 from pycuda._jit.toolkit import choice
+from pycuda._jit.toolkit.describe import Toolkit
 
-
-if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable, Sequence
-
-    from pycuda._jit.base.options import Options
-    from pycuda._jit.binary.image import Code
-    from pycuda._jit.binary.symbols import Symbol
-    from pycuda._jit.linkers.interface import Linked, LinkJob
-    from pycuda._jit.toolkit.describe import Toolkit
 
 _TRY_ANOTHER = re.compile(
     r"newer than toolkit|Unsupported \.version|unsupported (ptx|toolchain)|elfLink nvvm error"

@@ -2,16 +2,11 @@
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING
 
-from pycuda._jit.linkers.interface import Linked, math_options, suffix_options
+from pycuda._jit.base.arch import Version
+from pycuda._jit.linkers.interface import Linked, LinkJob, math_options, suffix_options
 from pycuda._jit.toolkit import child, libnvjitlink
 from pycuda._jit.toolkit.describe import Toolkit
-
-
-if TYPE_CHECKING:
-    from pycuda._jit.base.arch import Version
-    from pycuda._jit.linkers.interface import LinkJob
 
 
 def describe(path: str) -> Toolkit:

@@ -5,20 +5,15 @@ import os
 import re
 import shutil
 import struct
-from typing import TYPE_CHECKING
 
 from pycuda._jit.base import process
 from pycuda._jit.base.files import read_file, scratch, write_file
 from pycuda._jit.binary import coff, elf, fatbin
-from pycuda._jit.binary.image import DEVICE_SECTION, as_entry
-from pycuda._jit.linkers.interface import Linked, math_options, suffix_options
+from pycuda._jit.binary.image import DEVICE_SECTION, Code, as_entry
+from pycuda._jit.linkers.interface import Linked, LinkJob, math_options, suffix_options
 from pycuda._jit.toolkit import locate
+from pycuda._jit.toolkit.describe import Toolkit
 
-
-if TYPE_CHECKING:
-    from pycuda._jit.binary.image import Code
-    from pycuda._jit.linkers.interface import LinkJob
-    from pycuda._jit.toolkit.describe import Toolkit
 
 # No host program says which kernels are used, and the runtime is added only if it is needed.
 _KEEP_ALL = ["--ignore-host-info", "--keep-system-libraries"]

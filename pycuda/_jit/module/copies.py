@@ -10,23 +10,19 @@ import functools
 import importlib
 import os
 import threading
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pycuda._errors import InputError
 from pycuda._jit.base import forks
+from pycuda._jit.base.arch import Gpu
 from pycuda._jit.base.driver import Connection, current_gpu
 from pycuda._jit.base.settings import Settings
+from pycuda._jit.build.artifact import Artifact
+from pycuda._jit.build.request import Request
 from pycuda._jit.cache.dependencies import Dependencies
 from pycuda._jit.module.loaded import LoadedModule
 from pycuda._jit.module.program import build
-from pycuda._jit.queries.kinds import Image
-
-
-if TYPE_CHECKING:
-    from pycuda._jit.base.arch import Gpu
-    from pycuda._jit.build.artifact import Artifact
-    from pycuda._jit.build.request import Request
-    from pycuda._jit.queries.kinds import Query
+from pycuda._jit.queries.kinds import Image, Query
 
 
 class ModuleCopy:

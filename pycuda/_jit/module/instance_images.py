@@ -9,23 +9,19 @@ from __future__ import annotations
 import itertools
 import threading
 from collections import defaultdict
+from collections.abc import Container
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from pycuda._jit.base import log
+from pycuda._jit.base.arch import Gpu
+from pycuda._jit.base.driver import Connection, Module
 from pycuda._jit.binary import variables
+from pycuda._jit.build.artifact import Artifact
 from pycuda._jit.cxx import demangle
 from pycuda._jit.module.load import as_cubin, load
 from pycuda._jit.queries import sharing
-
-
-if TYPE_CHECKING:
-    from collections.abc import Container
-
-    from pycuda._jit.base.arch import Gpu
-    from pycuda._jit.base.driver import Connection, Module
-    from pycuda._jit.build.artifact import Artifact
-    from pycuda._jit.queries.sharing import Use
+from pycuda._jit.queries.sharing import Use
 
 
 class Variable(NamedTuple):

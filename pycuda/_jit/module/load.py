@@ -2,21 +2,14 @@
 from __future__ import annotations
 
 import ctypes
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
 
 from pycuda._errors import Error
-from pycuda._jit.base.arch import version_text
-from pycuda._jit.binary.image import identify
+from pycuda._jit.base.arch import Gpu, version_text
+from pycuda._jit.base.driver import Driver, Module
+from pycuda._jit.binary.image import Code, identify
 from pycuda._jit.binary.parameters import Layouts
 from pycuda._jit.binary.symbols import readable_pieces
-
-
-if TYPE_CHECKING:
-    from collections.abc import Mapping
-
-    from pycuda._jit.base.arch import Gpu
-    from pycuda._jit.base.driver import Driver, Module
-    from pycuda._jit.binary.image import Code
 
 
 def load(driver: Driver, image: bytes, gpu: Gpu | None, addresses: Mapping[str, int] | None = None

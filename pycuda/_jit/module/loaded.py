@@ -3,30 +3,26 @@ from __future__ import annotations
 
 import os
 import re
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 from pycuda._errors import CompileError, CompilerNotFoundError, Error, InputError
+from pycuda._jit.base.arch import Gpu
+from pycuda._jit.base.driver import Connection, Module
+from pycuda._jit.base.kinds import SymbolKind
 from pycuda._jit.binary.variables import edited
+from pycuda._jit.build.artifact import Artifact
 from pycuda._jit.build.compile_step import UnknownNameError
+from pycuda._jit.build.request import Request
 from pycuda._jit.cxx import demangle, names
+from pycuda._jit.cxx.catalog import Named
 from pycuda._jit.module.instance_images import InstanceImages
 from pycuda._jit.module.load import load
-from pycuda._jit.module.lookup import Index
+from pycuda._jit.module.lookup import Index, Match
 from pycuda._jit.module.program import Program
+from pycuda._jit.queries.kinds import Query, Result
 from pycuda._jit.queries.sharing import variables_of
 
-
-if TYPE_CHECKING:
-    from collections.abc import Iterable, Mapping, Sequence
-
-    from pycuda._jit.base.arch import Gpu
-    from pycuda._jit.base.driver import Connection, Module
-    from pycuda._jit.base.kinds import SymbolKind
-    from pycuda._jit.build.artifact import Artifact
-    from pycuda._jit.build.request import Request
-    from pycuda._jit.cxx.catalog import Named
-    from pycuda._jit.module.lookup import Match
-    from pycuda._jit.queries.kinds import Query, Result
 
 #: The sources do not know a name, or can no longer be asked.
 _NO_ANSWER = UnknownNameError | InputError

@@ -3,18 +3,15 @@ from __future__ import annotations
 
 import re
 from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from pycuda._jit.base import forks
+from pycuda._jit.base.kinds import SymbolKind
 from pycuda._jit.cxx import catalog, names, spelling
+from pycuda._jit.cxx.catalog import Named
 
-
-if TYPE_CHECKING:
-    from collections.abc import Mapping, Sequence
-
-    from pycuda._jit.base.kinds import SymbolKind
-    from pycuda._jit.cxx.catalog import Named
 
 _MOST_LISTED = 40
 _LITERAL_TYPE = (

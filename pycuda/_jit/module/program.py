@@ -1,11 +1,14 @@
 """Builds a request, and runs queries about the result, through the bundles in effect."""
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from pycuda._errors import CompileError, CompilerNotFoundError
+from pycuda._jit.base.driver import Connection
 from pycuda._jit.build import image
 from pycuda._jit.build.artifact import Artifact
+from pycuda._jit.build.request import Request
 from pycuda._jit.bundles import active
 from pycuda._jit.cxx import lexer
 from pycuda._jit.queries.kinds import (
@@ -16,16 +19,13 @@ from pycuda._jit.queries.kinds import (
     Image,
     Instance,
     MangledName,
+    Query,
+    Result,
 )
 
 
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-
-    from pycuda._jit.base.driver import Connection
-    from pycuda._jit.build.request import Request
+if TYPE_CHECKING:  # which is slow to import
     from pycuda._jit.cxx.probes import Argument
-    from pycuda._jit.queries.kinds import Query, Result
 
 
 def build(request: Request, connection: Connection | None = None) -> Artifact:

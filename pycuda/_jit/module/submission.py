@@ -7,12 +7,16 @@ from __future__ import annotations
 
 import os
 import sys
+from collections.abc import Callable
 from concurrent.futures import Future
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from pycuda._errors import InputError
 from pycuda._jit.base import background
+from pycuda._jit.base.driver import Connection
+from pycuda._jit.build.artifact import Artifact
 from pycuda._jit.build.inputs import Input
+from pycuda._jit.build.request import Request
 from pycuda._jit.bundles import active, headers
 from pycuda._jit.cache import recording, stability, stamps
 from pycuda._jit.compilers.nvcc.listing import hides_what_it_reads
@@ -20,13 +24,6 @@ from pycuda._jit.compilers.source import INCLUDE_DIR
 from pycuda._jit.linkers.link import may_read_other_files
 from pycuda._jit.module.program import build
 
-
-if TYPE_CHECKING:
-    from collections.abc import Callable
-
-    from pycuda._jit.base.driver import Connection
-    from pycuda._jit.build.artifact import Artifact
-    from pycuda._jit.build.request import Request
 
 R = TypeVar("R")
 

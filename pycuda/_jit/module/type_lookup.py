@@ -1,28 +1,22 @@
 """Finds the types of a module's parameters and variables, and their dtypes. It needs no GPU."""
 from __future__ import annotations
 
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import numpy as np
 
 from pycuda._errors import CompileError, InputError
 from pycuda._jit.cxx import builtin_types, demangle, names, probes, scopes
 from pycuda._jit.cxx.builtin_types import from_name, unknown_part
 from pycuda._jit.cxx.dtypes import dtype_of
-from pycuda._jit.cxx.types import Complex, Opaque, Pointer, Scalar, core_of
-from pycuda._jit.module.program import checked
+from pycuda._jit.cxx.types import Complex, Opaque, Pointer, Scalar, Type, core_of
+from pycuda._jit.module.loaded import LoadedModule
+from pycuda._jit.module.program import Program, checked
 from pycuda._jit.queries import layouts
-from pycuda._jit.queries.kinds import TypeLayout
+from pycuda._jit.queries.kinds import Declaration, TypeLayout
 
-
-if TYPE_CHECKING:
-    from collections.abc import Iterable, Sequence
-
-    import numpy as np
-
-    from pycuda._jit.cxx.types import Type
-    from pycuda._jit.module.loaded import LoadedModule
-    from pycuda._jit.module.program import Program
-    from pycuda._jit.queries.kinds import Declaration
 
 _NO_TYPE = "that is not the name of a type, such as 'Particle' or 'Box<double>'."
 

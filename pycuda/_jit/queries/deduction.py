@@ -2,20 +2,16 @@
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING
 
 from pycuda._errors import CompileError
 from pycuda._jit.base.log import source_errors
 from pycuda._jit.build.artifact import Artifact
+from pycuda._jit.build.context import BuildContext
 from pycuda._jit.cxx import demangle, names, probes
 from pycuda._jit.cxx.builtin_types import from_name
 from pycuda._jit.cxx.types import core_of
 from pycuda._jit.queries import probing
 from pycuda._jit.queries.kinds import Choice, Deduction
-
-
-if TYPE_CHECKING:
-    from pycuda._jit.build.context import BuildContext
 
 
 def deduce(context: BuildContext, module: Artifact, query: Deduction) -> Artifact:

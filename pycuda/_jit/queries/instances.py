@@ -6,24 +6,19 @@ says which batch it was in. That is only a hint: the batch has its own checks.
 """
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING
 
 from pycuda._jit.base import workers
 from pycuda._jit.build import naming
 from pycuda._jit.build.artifact import Artifact
 from pycuda._jit.build.compile_step import compile_unit, in_halves, query_job
+from pycuda._jit.build.context import BuildContext
 from pycuda._jit.build.fallbacks import with_fallbacks
 from pycuda._jit.cache import dependencies, keys
 from pycuda._jit.queries import sharing
-from pycuda._jit.queries.kinds import Instance
+from pycuda._jit.queries.kinds import Instance, Query, Result
 
-
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-
-    from pycuda._jit.build.context import BuildContext
-    from pycuda._jit.queries.kinds import Query, Result
 
 #: Larger batches save little more, and make it slower to single out a name that fails.
 _LARGEST = 32

@@ -8,7 +8,7 @@ from pycuda._jit.build.artifact import Artifact
 from pycuda._jit.cxx import demangle
 
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # which is slow to import
     from pycuda._jit.cxx.probes import Argument
 
 

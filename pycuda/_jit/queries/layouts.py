@@ -10,25 +10,22 @@ import contextlib
 import dataclasses
 import itertools
 import json
+from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pycuda._errors import CompileError, InputError
 from pycuda._jit.base import forks
 from pycuda._jit.base.log import source_errors
 from pycuda._jit.build.artifact import Artifact
 from pycuda._jit.build.compile_step import compile_unit, in_halves, unlinked_cubin_for
+from pycuda._jit.build.context import BuildContext
+from pycuda._jit.build.inputs import Input
 from pycuda._jit.cxx import builtin_types, names, probes, types
+from pycuda._jit.cxx.types import Type
 from pycuda._jit.queries import probing
+from pycuda._jit.queries.kinds import TypeLayout
 
-
-if TYPE_CHECKING:
-    from collections.abc import Iterator, Sequence
-
-    from pycuda._jit.build.context import BuildContext
-    from pycuda._jit.build.inputs import Input
-    from pycuda._jit.cxx.types import Type
-    from pycuda._jit.queries.kinds import TypeLayout
 
 _CLASSES: dict[str, type[Type]] = {
     "scalar": types.Scalar, "pointer": types.Pointer, "array": types.Array, "struct": types.Struct,

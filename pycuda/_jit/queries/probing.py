@@ -2,18 +2,14 @@
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING
 
+from pycuda._errors import CompileError
 from pycuda._jit.base.log import source_errors
 from pycuda._jit.binary.image import ptx_statements
 from pycuda._jit.build.compile_step import compile_unit, query_job
+from pycuda._jit.build.context import BuildContext
+from pycuda._jit.build.inputs import Input
 from pycuda._jit.cxx import names, probes, scopes
-
-
-if TYPE_CHECKING:
-    from pycuda._errors import CompileError
-    from pycuda._jit.build.context import BuildContext
-    from pycuda._jit.build.inputs import Input
 
 
 def sources_for(context: BuildContext, name: str) -> list[tuple[Input, list[str]]]:

@@ -1,27 +1,28 @@
 """Works out the results of queries, with the compilers and behind the cache."""
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Sequence
 
 from pycuda._errors import CompileError, InputError
 from pycuda._jit.base import forks
+from pycuda._jit.base.driver import Connection
 from pycuda._jit.build import naming
-from pycuda._jit.build.context import prepare
+from pycuda._jit.build.artifact import Artifact
+from pycuda._jit.build.context import BuildContext, prepare
 from pycuda._jit.build.fallbacks import with_fallbacks
 from pycuda._jit.build.image import run_plan
+from pycuda._jit.build.request import Request
 from pycuda._jit.cache import keys
 from pycuda._jit.queries import instances
-from pycuda._jit.queries.kinds import Declarations, Deduction, Instance, MangledName, TypeLayout
-
-
-if TYPE_CHECKING:
-    from collections.abc import Callable, Sequence
-
-    from pycuda._jit.base.driver import Connection
-    from pycuda._jit.build.artifact import Artifact
-    from pycuda._jit.build.context import BuildContext
-    from pycuda._jit.build.request import Request
-    from pycuda._jit.queries.kinds import Query, Result
+from pycuda._jit.queries.kinds import (
+    Declarations,
+    Deduction,
+    Instance,
+    MangledName,
+    Query,
+    Result,
+    TypeLayout,
+)
 
 
 def run(request: Request, queries: Sequence[Query], module: Artifact | None = None,

@@ -19,20 +19,20 @@ from typing import TYPE_CHECKING, NamedTuple
 from pycuda._errors import CompileError
 from pycuda._jit.base import forks, workers
 from pycuda._jit.binary import fatbin, symbols, variables
-from pycuda._jit.binary.image import identify
+from pycuda._jit.binary.image import Code, identify
 from pycuda._jit.build import naming
 from pycuda._jit.build.artifact import Artifact
 from pycuda._jit.build.compile_step import compile_unit, query_job
+from pycuda._jit.build.context import BuildContext
 from pycuda._jit.build.image import BUILT_BY, run_plan
 from pycuda._jit.cache import keys
 from pycuda._jit.cxx import demangle
 from pycuda._jit.cxx.catalog import is_users
 
 
-if TYPE_CHECKING:
-    from pycuda._jit.binary.image import Code
+if TYPE_CHECKING:  # which is slow to import
     from pycuda._jit.binary.references import Entity, Reach, References
-    from pycuda._jit.build.context import BuildContext
+
 
 _UNIT_IN_SYMBOL = re.compile(r"_INTERNAL_|_GLOBAL__N")
 _NUMBERED = re.compile(r"\$\d+$")

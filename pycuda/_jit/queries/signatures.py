@@ -1,21 +1,16 @@
 """Asks the compiler what a kernel's name declares."""
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from pycuda._errors import CompileError
 from pycuda._jit.base.files import read_file
 from pycuda._jit.build.artifact import Artifact
+from pycuda._jit.build.context import BuildContext
+from pycuda._jit.build.inputs import Input
 from pycuda._jit.compilers.source import INCLUDE_DIR
 from pycuda._jit.cxx import demangle, names, probes, scopes
 from pycuda._jit.queries import probing
+from pycuda._jit.queries.kinds import Declarations
 
-
-if TYPE_CHECKING:
-
-    from pycuda._jit.build.context import BuildContext
-    from pycuda._jit.build.inputs import Input
-    from pycuda._jit.queries.kinds import Declarations
 
 _HOST_HEADERS = ("/usr/include/c++", "/usr/lib/gcc")
 

@@ -5,15 +5,13 @@ import contextlib
 import os
 import pickle
 import sys
-from typing import TYPE_CHECKING, Any, TypeVar
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
 
 from pycuda._jit.base import process
 from pycuda._jit.base.files import read_file, scratch, write_file
 from pycuda._jit.toolkit import child_main
 
-
-if TYPE_CHECKING:
-    from collections.abc import Callable, Mapping, Sequence
 
 R = TypeVar("R")
 

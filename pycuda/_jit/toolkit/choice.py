@@ -4,16 +4,11 @@ Nothing here looks at the machine: the same arguments always give the same choic
 """
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
-from pycuda._jit.base.arch import version_text
-
-
-if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator
-
-    from pycuda._jit.base.arch import Gpu, Version
-    from pycuda._jit.toolkit.describe import Toolkit
+from pycuda._jit.base.arch import Gpu, Version, version_text
+from pycuda._jit.toolkit.describe import Toolkit
 
 
 class Need(NamedTuple):

@@ -6,18 +6,15 @@ the identities of the files behind it, and checking those takes neither.
 from __future__ import annotations
 
 import os
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
+from pycuda._jit.base.arch import Version
+from pycuda._jit.base.settings import Settings
 from pycuda._jit.cache import keys
+from pycuda._jit.cache.store import Store
 from pycuda._jit.toolkit import locate
 
-
-if TYPE_CHECKING:
-    from collections.abc import Callable, Sequence
-
-    from pycuda._jit.base.arch import Version
-    from pycuda._jit.base.settings import Settings
-    from pycuda._jit.cache.store import Store
 
 #: A program up to this size may be a script.
 SMALL = 64 << 10

@@ -6,11 +6,8 @@ from __future__ import annotations
 
 import ctypes
 import functools
-from typing import TYPE_CHECKING
+from collections.abc import Mapping, Sequence
 
-
-if TYPE_CHECKING:
-    from collections.abc import Mapping, Sequence
 
 _KINDS = {"cubin": 1, "ptx": 2, "ltoir": 3, "fatbin": 4, "o": 5, "a": 6}
 

@@ -8,11 +8,9 @@ import ctypes
 import functools
 import os
 import sys
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
-
-if TYPE_CHECKING:
-    from collections.abc import Iterable, Mapping, Sequence
 
 #: The code, or None after an error, the log, and the symbol of each name expression.
 Result = tuple[bytes | None, str, list[str]]

@@ -8,13 +8,10 @@ import os
 import re
 import shutil
 import sys
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Iterator
 
+from pycuda._jit.base.settings import Settings
 
-if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator
-
-    from pycuda._jit.base.settings import Settings
 
 WINDOWS = sys.platform == "win32"
 ROOT_VARIABLES = ("CUDA_HOME", "CUDA_PATH", "CUDA_ROOT", "NVHPC_CUDA_HOME", "NVHPC_ROOT")

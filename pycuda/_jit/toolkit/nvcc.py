@@ -4,21 +4,17 @@ from __future__ import annotations
 import os
 import re
 import shutil
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
 
 from pycuda._errors import CompilerNotFoundError
 from pycuda._jit.base import process
+from pycuda._jit.base.arch import Version
 from pycuda._jit.base.files import scratch
+from pycuda._jit.base.settings import Settings
+from pycuda._jit.cache.store import Store
 from pycuda._jit.toolkit import describe, locate
 from pycuda._jit.toolkit.describe import Description, Toolkit
 
-
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-
-    from pycuda._jit.base.arch import Version
-    from pycuda._jit.base.settings import Settings
-    from pycuda._jit.cache.store import Store
 
 # What nvcc, the programs that it starts, or a wrapper script around it may read.
 _ENVIRONMENT = (

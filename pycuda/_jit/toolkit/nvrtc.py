@@ -4,19 +4,15 @@ from __future__ import annotations
 import functools
 import os
 import sys
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
 
 from pycuda._jit.base import forks
+from pycuda._jit.base.arch import Gpu
+from pycuda._jit.base.settings import Settings
+from pycuda._jit.cache.store import Store
 from pycuda._jit.toolkit import choice, describe, libnvrtc, locate
 from pycuda._jit.toolkit.describe import Description, Toolkit
 
-
-if TYPE_CHECKING:
-    from collections.abc import Iterator
-
-    from pycuda._jit.base.arch import Gpu
-    from pycuda._jit.base.settings import Settings
-    from pycuda._jit.cache.store import Store
 
 #: What the extras cuda13 and cuda12 hold.
 WHEELS = {13: "cuda-toolkit[nvrtc,nvjitlink,cudart,cccl,crt,curand]==13.*",

@@ -7,21 +7,17 @@ from __future__ import annotations
 
 import os
 import re
-from typing import TYPE_CHECKING
 
 from pycuda._errors import InputError
 from pycuda._jit.base.arch import real_name
 from pycuda._jit.base.files import write_file
-from pycuda._jit.base.options import parse_options, split_words
+from pycuda._jit.base.options import Flag, Options, parse_options, split_words
+from pycuda._jit.base.settings import Settings
 from pycuda._jit.base.short_paths import shortened
 from pycuda._jit.compilers import source
+from pycuda._jit.compilers.interface import Job, Mode
 from pycuda._jit.toolkit import locate
 
-
-if TYPE_CHECKING:
-    from pycuda._jit.base.options import Flag, Options
-    from pycuda._jit.base.settings import Settings
-    from pycuda._jit.compilers.interface import Job, Mode
 
 _SHELL_TEXT = r'[`$"\n]' if locate.WINDOWS else r"""[`$"'\\\n]"""
 _SHELL_COMMAND = r"`|\$\("

@@ -2,15 +2,16 @@
 from __future__ import annotations
 
 import time
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Sequence
 
 from pycuda._jit.base import process
 from pycuda._jit.base.arch import real_name
 from pycuda._jit.base.files import read_file, scratch, write_file
+from pycuda._jit.base.settings import Settings
 from pycuda._jit.binary import fatbin
 from pycuda._jit.cache import keys
 from pycuda._jit.compilers import shortcuts, source
-from pycuda._jit.compilers.interface import Compiled, Compiler, Failure
+from pycuda._jit.compilers.interface import Attempt, Compiled, Compiler, Failure, Job, Mode
 from pycuda._jit.compilers.nvcc import source_file
 from pycuda._jit.compilers.nvcc.arguments import (
     Arguments,
@@ -20,14 +21,8 @@ from pycuda._jit.compilers.nvcc.arguments import (
 )
 from pycuda._jit.compilers.nvcc.listing import Listing
 from pycuda._jit.cxx import names
+from pycuda._jit.toolkit.describe import Toolkit
 
-
-if TYPE_CHECKING:
-    from collections.abc import Callable, Sequence
-
-    from pycuda._jit.base.settings import Settings
-    from pycuda._jit.compilers.interface import Attempt, Job, Mode
-    from pycuda._jit.toolkit.describe import Toolkit
 
 _FILE_CHANGED = Failure(": its file changed while nvcc read it", (), "", "")
 

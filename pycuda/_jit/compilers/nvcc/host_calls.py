@@ -8,19 +8,15 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Iterator, Mapping
 
 from pycuda._errors import CompileError
 from pycuda._jit.base import process
 from pycuda._jit.base.files import read_file, scratch, write_file
+from pycuda._jit.base.options import Options
 from pycuda._jit.binary import elf, symbols
 from pycuda._jit.binary.image import identify
 
-
-if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator, Mapping
-
-    from pycuda._jit.base.options import Options
 
 #: The options that give the PTX for :func:`refuse_reachable`.
 FLAGS = (("-lineinfo", None), ("-Xcicc", "-O0"))

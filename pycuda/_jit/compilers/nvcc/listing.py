@@ -4,24 +4,19 @@ from __future__ import annotations
 import os
 import re
 import sys
-from typing import TYPE_CHECKING
 
 from pycuda._jit.base.files import read_file
-from pycuda._jit.base.options import split_passed_on
+from pycuda._jit.base.options import Options, split_passed_on
+from pycuda._jit.base.settings import Settings
 from pycuda._jit.cache import recording, stability
+from pycuda._jit.cache.dependencies import Dependencies
 from pycuda._jit.compilers import source
-from pycuda._jit.compilers.nvcc.arguments import include_line
+from pycuda._jit.compilers.interface import Job
+from pycuda._jit.compilers.nvcc.arguments import Arguments, include_line
 from pycuda._jit.cxx import lexer
 from pycuda._jit.toolkit import locate
+from pycuda._jit.toolkit.describe import Toolkit
 
-
-if TYPE_CHECKING:
-    from pycuda._jit.base.options import Options
-    from pycuda._jit.base.settings import Settings
-    from pycuda._jit.cache.dependencies import Dependencies
-    from pycuda._jit.compilers.interface import Job
-    from pycuda._jit.compilers.nvcc.arguments import Arguments
-    from pycuda._jit.toolkit.describe import Toolkit
 
 _HOST_INCLUDE_DIRS = [] if locate.WINDOWS else ["/usr/local/include", "/usr/include"]
 _GCC_TARGET = "make"  # which gcc is told to name, and by which its rule is known from nvcc's

@@ -3,26 +3,22 @@ from __future__ import annotations
 
 import os
 import re
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from pycuda._errors import InputError
 from pycuda._jit.base.files import absolute, scratch, write_file
 from pycuda._jit.cache import recording, stability
+from pycuda._jit.cache.stability import Start
 from pycuda._jit.compilers import shortcuts, source
-from pycuda._jit.compilers.interface import Compiled, Failure
+from pycuda._jit.compilers.interface import Compiled, Failure, Job, Mode
 from pycuda._jit.compilers.nvrtc import child, listing, overlay
 from pycuda._jit.compilers.nvrtc.code_page import Spelling
 from pycuda._jit.compilers.nvrtc.options import raise_if_refused, translate
 from pycuda._jit.cxx import lexer, names
 from pycuda._jit.toolkit import libnvrtc
+from pycuda._jit.toolkit.describe import Toolkit
 
-
-if TYPE_CHECKING:
-    from collections.abc import Mapping, Sequence
-
-    from pycuda._jit.cache.stability import Start
-    from pycuda._jit.compilers.interface import Job, Mode
-    from pycuda._jit.toolkit.describe import Toolkit
 
 #: The stand-ins for the headers of the C and C++ libraries.
 STAND_INS = os.path.join(source.INCLUDE_DIR, "nvrtc")

@@ -9,16 +9,13 @@ import contextlib
 import os
 import re
 import threading
-from typing import TYPE_CHECKING, Any
+from collections.abc import Generator, Mapping
+from typing import Any
 
 from pycuda._jit.base import forks
+from pycuda._jit.compilers.interface import Job
 from pycuda._jit.toolkit import child, libnvrtc
 
-
-if TYPE_CHECKING:
-    from collections.abc import Generator, Mapping
-
-    from pycuda._jit.compilers.interface import Job
 
 # These take about a second to parse, and a child takes a tenth of that to start. A name with no
 # extension is a header of the C++ library, unless it is the C++ form of a C header. One in quotes

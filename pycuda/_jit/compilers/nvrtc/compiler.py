@@ -2,17 +2,12 @@
 from __future__ import annotations
 
 import sys
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Sequence
 
 from pycuda._jit.base import forks
 from pycuda._jit.compilers.advice import CUDA_HEADER, HOST_HEADER
-from pycuda._jit.compilers.interface import Compiler
+from pycuda._jit.compilers.interface import Attempt, Compiled, Compiler, Failure, Job, Mode
 
-
-if TYPE_CHECKING:
-    from collections.abc import Callable, Sequence
-
-    from pycuda._jit.compilers.interface import Attempt, Compiled, Failure, Job, Mode
 
 _ADVICE = [
     (r'open source file "curand\w*\.h"',

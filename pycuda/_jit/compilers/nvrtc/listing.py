@@ -3,14 +3,11 @@ from __future__ import annotations
 
 import functools
 import os
-from typing import TYPE_CHECKING
 
 from pycuda._jit.base import log
 from pycuda._jit.base.files import read_file
+from pycuda._jit.compilers.nvrtc.code_page import Spelling
 
-
-if TYPE_CHECKING:
-    from pycuda._jit.compilers.nvrtc.code_page import Spelling
 
 _FILE = "kernel.d"
 _BUILT_IN = "__nv_"  # how the names of NVRTC's own headers start

@@ -2,16 +2,12 @@
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING
 
 from pycuda._errors import InputError
-from pycuda._jit.base.options import split_passed_on
+from pycuda._jit.base.kinds import Target
+from pycuda._jit.base.options import Options, split_passed_on
 from pycuda._jit.compilers.source import macros
 
-
-if TYPE_CHECKING:
-    from pycuda._jit.base.kinds import Target
-    from pycuda._jit.base.options import Options
 
 # These concern host code, nvcc itself or the link, or NVRTC always behaves that way.
 _WITHOUT_EFFECT = {

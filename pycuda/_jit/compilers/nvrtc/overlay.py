@@ -5,14 +5,11 @@ import codecs
 import os
 import re
 import sys
-from typing import TYPE_CHECKING
+from collections.abc import Collection
 
 from pycuda._jit.base.files import read_file, write_file
 from pycuda._jit.compilers.source import ODD_LINE_END
 
-
-if TYPE_CHECKING:
-    from collections.abc import Collection
 
 CR_ERROR = "NVRTC cannot read lines that end in a carriage return alone. Save this file with LF."
 

@@ -20,20 +20,16 @@ import sys
 import tempfile
 import threading
 import weakref
-from typing import TYPE_CHECKING
 
 from pycuda._jit.base import forks
 from pycuda._jit.base.files import scratch
 from pycuda._jit.base.settings import c_temporary_folder
 from pycuda._jit.cache import dependencies, keys
+from pycuda._jit.cache.dependencies import Dependencies
 from pycuda._jit.compilers.interface import Compiled, Failure
-from pycuda._jit.compilers.nvrtc.call import holds_c_library, run
+from pycuda._jit.compilers.nvrtc.call import Call, holds_c_library, run
 from pycuda._jit.cxx import lexer
 
-
-if TYPE_CHECKING:
-    from pycuda._jit.cache.dependencies import Dependencies
-    from pycuda._jit.compilers.nvrtc.call import Call
 
 #: The result of a compile that cannot be trusted, and has to be repeated without the header.
 UNUSABLE = Failure(": its precompiled header may have changed the result", (), "", "")

@@ -6,16 +6,12 @@ import glob
 import os
 import re
 import sys
-from typing import TYPE_CHECKING
 
 from pycuda._jit.base.files import read_file
 from pycuda._jit.base.log import source_errors
+from pycuda._jit.compilers.interface import Attempt, Failure
 from pycuda._jit.compilers.nvrtc import listing, overlay, pch
 from pycuda._jit.compilers.nvrtc.call import DEFAULT_DEVICE, STAND_INS
-
-
-if TYPE_CHECKING:
-    from pycuda._jit.compilers.interface import Attempt, Failure
 
 
 def _drop_helpers(attempt: Attempt, failure: Failure) -> Attempt:
