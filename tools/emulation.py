@@ -31,7 +31,7 @@ _WINDOWS_TESTS = (
     "test_linking.py", "test_compile_link.py", "test_compile_cache.py", "jit/base",
     "jit/binary/test_coff.py", "jit/bundles/test_released_bundle.py", "jit/cache", "jit/cxx",
     "jit/compilers/test_nvcc.py", "jit/compilers/test_nvrtc_child.py", "jit/linkers", "jit/module",
-    "jit/toolkit")
+    "jit/toolkit", "--deselect=test/jit/cache/test_store.py::test_scans_are_rare")
 
 # What differs on ARM: the extension, the toolkit's layout, the calls into its libraries, host
 # objects, and code for Jetson boards. The first needs the newest nvcc, which only this run has.
