@@ -1,7 +1,8 @@
 """Reads the layout of types from the debug information of a cubin.
 
 NVIDIA's compilers describe a class as the C struct that they lower it to. That has no namespace, no
-alignment, and no underlying type of an enum. Bases and the virtual table are members.
+alignment, and no underlying type of an enum. The virtual table is a member. So are bases in
+CUDA 13.0, where 13.5 has entries of their own for them.
 """
 from __future__ import annotations
 
@@ -87,10 +88,12 @@ def _class(entry: Any, follow_pointers: bool) -> Type:
     if name.startswith("__") and name in builtin_types.SCALARS:  # such as __half
         return builtin_types.SCALARS[name]
 
-    entries = _children(entry, "member")
-    members = [Field(_name(each), _offset(each), _read(_target(each), follow_pointers))
-               for each in entries]
     alignment = math.gcd(size, _WIDEST_ACCESS)  # the most that alignas may have made it need
+    inherited, entries = _children(entry, "inheritance"), _children(entry, "member")
+    if any(_value(each, "virtuality") for each in inherited):
+        return Opaque(name, size, alignment, "virtual")
+    members = [Field(_BASE if each in inherited else _name(each), _offset(each),
+                     _read(_target(each), follow_pointers)) for each in [*inherited, *entries]]
 
     if any(_value(each, "bit_size") is not None for each in entries):
         return Opaque(name, size, alignment, "bit-fields")
@@ -110,7 +113,9 @@ def _class(entry: Any, follow_pointers: bool) -> Type:
         is_private = len(whole.fields) != 2 or whole.fields[0].name.startswith("_")
         return Complex(name, size, alignment, whole.fields if not is_private else (
             Field("real", 0, part), Field("imag", part.size, part)))
-    base_name = demangle.readable(f"_Z{bases[0].name.removeprefix(_BASE)}") if bases else ""
+    base_name = ""
+    if bases and not inherited:  # Only a base that is a member has a mangled name.
+        base_name = demangle.readable(f"_Z{bases[0].name.removeprefix(_BASE)}")
     return spans.recognise(whole, base_name) or whole
 
 
