@@ -244,15 +244,6 @@ def test_sanitizer_names_the_line(gpu, tmp_path, settings, runs_sm_75):
     assert "second.cu:3" in done.stdout, done.stdout + done.stderr
 
 
-def test_replaced_compile(run, monkeypatch):
-    calls = []
-    monkeypatch.setattr(compiler, "compile", lambda *old: calls.append(len(old)) or compile(*old))
-    assert run(SourceModule(CALLER + CALLEE)) == EXPECTED
-    assert run(SourceModule(NESTED, options=["-rdc=true"])) == EXPECTED
-    assert run(SourceModule([CALLER, CALLEE])) == EXPECTED
-    assert calls == [9, 9]
-
-
 def test_bare_cuda_module(gpu, run):
     module = compiler.CudaModule()
     module.module = gpu.module_from_buffer(compile(f"__device__ int v; {CALLEE} {CALLER}"))

@@ -173,9 +173,10 @@ int cuModuleGetFunction(struct kernel **kernel, struct module *module, const cha
   return module->cubin ? find_parameters(*kernel, module->cubin) : 0;
 }
 
-/* Every name is a variable of 4096 bytes. */
+/* Every symbol is a variable of 4096 bytes. */
 int cuModuleGetGlobal_v2(void **address, size_t *size, struct module *module, const char *name)
 {
+  if (strpbrk(name, "<:(")) return 500;  /* not found, as it is a C++ name */
   struct variable *found = module->variables;
   while (found && strcmp(found->name, name)) found = found->next;
   if (!found)
