@@ -73,6 +73,16 @@ def test_host_comes_first_to_a_variable_that_the_module_lacks(gpu, first_value, 
         module.get_global("absent")
 
 
+def test_host_comes_first_without_separate_compilation(gpu, first_value):
+    module = SourceModule("""
+        template <int> __device__ int held;
+        template <int> __constant__ int rate;
+        template <int N> __global__ void k(int *x) { *x = held<1> += N*rate<1>; }""")
+    write(gpu, module, "held<1>", 100)
+    write(gpu, module, "rate<1>", 3)
+    assert [first_value(module.get_function(name)) for name in ("k<1>", "k<10>")] == [103, 133]
+
+
 def test_threads_agree_on_a_new_variable(first_value):
     module = SourceModule("""
         template <class T> __device__ T total;

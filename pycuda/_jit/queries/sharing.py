@@ -132,8 +132,9 @@ def _ptx_units(context: BuildContext, owners: dict[str, int]) -> list[Artifact]:
     return workers.parallel(compile_one, range(len(request.sources)))
 
 
-def _identify(graph: References, built: Artifact) -> tuple[dict[Entity, Use], list[Use]]:
-    """Return the user's variables that the sources define, and those of the compiled inputs."""
+def _identify(graph: References, built: Artifact, sources: int
+              ) -> tuple[dict[Entity, Use], list[Use]]:
+    """Return the user's variables that the *sources* define, and those of the compiled inputs."""
     names = {each: stable_name(each.symbol) for each in graph.definitions}
     declared = {name for each, name in names.items()
                 if each.is_variable and not _NUMBERED.search(each.symbol)}
@@ -146,7 +147,9 @@ def _identify(graph: References, built: Artifact) -> tuple[dict[Entity, Use], li
     in_sources = set(names.values())
     others = Counter(_NUMBERED.sub("", symbol) for symbol in variables_of(built)
                      if stable_name(symbol) not in in_sources)
-    return ({each: Use(str(each.unit), units[name].index(each.unit), len(units[name]), name)
+    # Without separate compilation, a variable is static in one compile and weak in the next.
+    return ({each: Use(str(each.unit if sources > 1 else 0), units[name].index(each.unit),
+                       len(units[name]), name)
              for each, name in own.items()},
             [Use(f"compiled{position}", position, count, name)
              for name, count in others.items() for position in range(count)])
@@ -163,7 +166,7 @@ def _facts(context: BuildContext, built: Artifact, module: Artifact) -> dict[str
         from pycuda._jit.binary.references import References
 
     graph = References([unit.image for unit in units])
-    own, others = _identify(graph, built)
+    own, others = _identify(graph, built, len(units))
     compiled = [given.read() for given in [*request.inputs, *context.libraries]
                 if not given.is_source]
 

@@ -239,3 +239,13 @@ def test_constants_of_cccl_are_not_the_modules(backend, cache_dir):
     made = make_request("#include <cub/block/block_reduce.cuh>\n__device__ int mine;", arch="sm_90")
     found = build(made).names
     assert [name.readable for name in found if name.kind == "variable"] == ["mine"]
+
+
+@pytest.mark.parametrize("space", ["__device__", "__constant__", "static __device__"])
+def test_variable_is_the_same_alone_and_in_a_kernel(backend, space):
+    request = make_request(f"""template <int> {space} int held;
+        template <int> __global__ void k(int *x) {{ *x = held<1>; }}""", ["-w"], arch="sm_90")
+    program = Program(request, build(request))
+    alone, in_kernel = (sharing.uses(*program.instances([name]), name)
+                        for name in ("held<1>", "k<1>"))
+    assert len(alone) == 1 and alone == in_kernel
