@@ -2,20 +2,21 @@
 
 NVIDIA's compilers describe a class as the C struct that they lower it to. That has no namespace, no
 alignment, and no underlying type of an enum. The virtual table is a member. So are bases in
-CUDA 13.0, where 13.5 has entries of their own for them.
+CUDA 13.0, where 13.5 has entries of their own for them. CUDA 12 mangles the names of types, and
+13 spells their template arguments as the source did, typedefs included.
 """
 from __future__ import annotations
 
 import io
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from elftools.dwarf.dwarf_expr import DWARFExprParser
 from elftools.elf.elffile import ELFFile
 
-from pycuda._jit.cxx import builtin_types, demangle, spans
+from pycuda._jit.cxx import builtin_types, demangle, names, spans
 from pycuda._jit.cxx.types import (
     POINTER_SIZE,
     Array,
@@ -38,29 +39,41 @@ _ENCODINGS: dict[int, ScalarKind] = {2: "bool", 4: "float", 5: "signed", 6: "sig
 
 
 def pointees(cubin: bytes, function: str) -> Iterator[tuple[str, Type]]:
-    """Yield each instance of the template *function*, demangled, and the ``T`` of its ``T **``."""
+    """Yield each instance of the template *function*, demangled, and the ``T`` of its ``T **``.
+
+    ``T`` has to be the third template argument.
+    """
     info = ELFFile(io.BytesIO(cubin)).get_dwarf_info(relocate_dwarf_sections=False)
+    cores = {}
     for unit in info.iter_CUs():
         for entry in unit.get_top_DIE().iter_children():
             if _tag(entry) == "subprogram" and _name(entry).startswith(f"{function}<"):
                 parameter, = _children(entry, "formal_parameter")
                 symbol = _value(entry, "MIPS_linkage_name") or _value(entry, "linkage_name")
-                yield (demangle.readable(symbol.decode()),
-                       _read(_target(_target(_target(parameter))), follow_pointers=True))
+                core = _target(_target(_target(parameter)))
+                while _tag(core) in _ALIASES:
+                    core = _target(core)
+                cores[demangle.readable(symbol.decode())] = core
+    exact = {core: names.template_arguments(instance)[2] for instance, core in cores.items()}
+    for instance, core in cores.items():
+        yield instance, _read(core, exact, follow_pointers=True)
 
 
-def _read(entry: Any, follow_pointers: bool) -> Type:
-    """Pointees are read one level deep, which is all that a call can fill, and ends any cycle."""
+def _read(entry: Any, exact: Mapping[Any, str], follow_pointers: bool) -> Type:
+    """Pointees are read one level deep, which is all that a call can fill, and ends any cycle.
+
+    *exact* has the demangled names of some entries.
+    """
     tag, name, size = _tag(entry), _name(entry), _value(entry, "byte_size")
     if tag in _ALIASES:
-        return _read(_target(entry), follow_pointers)
+        return _read(_target(entry), exact, follow_pointers)
     if tag.endswith(("pointer_type", "reference_type")):
         target, is_const = _target(entry), _is_const(_target(entry))
-        pointee = _read(target, False) if follow_pointers else Opaque("void", 0, 1, "void")
+        pointee = _read(target, exact, False) if follow_pointers else Opaque("void", 0, 1, "void")
         return Pointer(f"{pointee.name}{' const'*is_const}*", POINTER_SIZE, POINTER_SIZE,
                        pointee, is_const)
     if tag == "array_type":
-        whole = _read(_target(entry), follow_pointers)
+        whole = _read(_target(entry), exact, follow_pointers)
         name, bounds = whole.name, ""
         for axis in reversed(_children(entry, "subrange_type")):
             length = _value(axis, "count") or 0
@@ -77,13 +90,13 @@ def _read(entry: Any, follow_pointers: bool) -> Type:
             size >= 4 and max(values, default=0) < 1 << 8*size - 1)
         return Scalar(name, size, size, "enum", is_signed)
     if tag in ("structure_type", "class_type", "union_type"):
-        return _class(entry, follow_pointers) if size else Opaque(name, 0, 1, "declared")
+        return _class(entry, exact, follow_pointers) if size else Opaque(name, 0, 1, "declared")
     if tag == "subroutine_type":
         return Opaque("function", 0, 1, "function")
     return Opaque("void", 0, 1, "void")
 
 
-def _class(entry: Any, follow_pointers: bool) -> Type:
+def _class(entry: Any, exact: Mapping[Any, str], follow_pointers: bool) -> Type:
     name, size = _name(entry), _value(entry, "byte_size")
     if name.startswith("__") and name in builtin_types.SCALARS:  # such as __half
         return builtin_types.SCALARS[name]
@@ -93,7 +106,8 @@ def _class(entry: Any, follow_pointers: bool) -> Type:
     if any(_value(each, "virtuality") for each in inherited):
         return Opaque(name, size, alignment, "virtual")
     members = [Field(_BASE if each in inherited else _name(each), _offset(each),
-                     _read(_target(each), follow_pointers)) for each in [*inherited, *entries]]
+                     _read(_target(each), exact, follow_pointers))
+               for each in [*inherited, *entries]]
 
     if any(_value(each, "bit_size") is not None for each in entries):
         return Opaque(name, size, alignment, "bit-fields")
@@ -106,6 +120,8 @@ def _class(entry: Any, follow_pointers: bool) -> Type:
         if isinstance(base.type, Opaque):
             return Opaque(name, size, alignment, base.type.kind)
 
+    if inherited and name.startswith("mdspan<"):
+        name = names.unqualified(exact.get(entry, name))
     whole = Struct(name, size, alignment, _fields(members))
     part = sole_scalar(whole)
     if (part and part.kind == "float" and name == f"complex<{part.name}>" and size == 2*part.size
@@ -161,6 +177,8 @@ def _value(entry: Any, attribute: str) -> Any:
 def _name(entry: Any) -> str:
     """The compilers escape accented, Greek and Cyrillic letters, as ``_u03bc``."""
     name = bytes(_value(entry, "name") or b"").decode("utf-8", "replace")
+    if name.startswith("_Z"):
+        name = names.unqualified(demangle.readable(name))
     return re.sub(r"_u(00[c-f][0-9a-f]|0[1-4][0-9a-f]{2})",
                   lambda code: chr(int(code[1], 16)), name)
 

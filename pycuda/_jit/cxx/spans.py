@@ -35,7 +35,8 @@ def recognise(whole: Struct, base: str) -> Span | None:
         # The class's own name may spell its arguments with typedefs. A base's name never does.
         mapping = "".join(names.template_arguments(base)[1:2] or arguments[2:3])
         known = re.fullmatch(_LAYOUT, mapping)
-        shape = re.search(_EXTENTS, " ".join([mapping, *_names_in(whole)]))
+        held = [name for name in _names_in(whole) if name.startswith("extents<")]
+        shape = re.search(_EXTENTS, " ".join([mapping, *held, arguments[1]]))
         if not (known and shape):
             return None
         layout, lengths = known[1], shape[1]

@@ -89,8 +89,9 @@ def _in_source(context: BuildContext, given: Input, kernel: str, batch: tuple[st
 def _describe(context: BuildContext, given: Input, kernel: str, batch: Sequence[str]) -> Artifact:
     cores = _cores(context, given, kernel, batch)
     # A pointer in a struct does not instantiate its pointee, but asking for its size does.
+    # Asking for an mdspan gives its name without typedefs.
     fields = [f"decltype(((const {names.nameable(core.name)} *) 0)[0]{path})"
-              for _, core in cores for path in _uninstantiated(core)]
+              for _, core in cores for path in _unresolved(core)]
     if fields:
         with contextlib.suppress(CompileError):  # one may be private
             cores = _cores(context, given, kernel, [*batch, *fields])
@@ -133,14 +134,20 @@ def _is_declared(whole: Type) -> bool:
     return isinstance(core, types.Opaque) and core.kind == "declared"
 
 
-def _uninstantiated(whole: Type, path: str = "") -> Iterator[str]:
-    """Yield the path, such as ``.a[0].b``, of each pointer to an incomplete template instance."""
-    if isinstance(whole, types.Struct):
+def _unresolved(whole: Type, path: str = "") -> Iterator[str]:
+    """Yield the path, such as ``.a[0].b``, of each field that has to be asked about by itself.
+
+    That is a pointer to an incomplete template instance, or an mdspan that was not recognised.
+    """
+    if path and isinstance(whole, types.Struct) and whole.name.startswith("mdspan<"):
+        yield path
+    elif isinstance(whole, types.Struct):
         for field in whole.fields:
-            yield from _uninstantiated(field.type, f"{path}.{field.name}")
+            yield from _unresolved(field.type, f"{path}.{field.name}")
     elif isinstance(whole, types.Array):
-        yield from _uninstantiated(whole.element, f"{path}[0]")
-    elif isinstance(whole, types.Span):  # an mdspan instantiates its elements
-        yield from _uninstantiated(whole.pointer.type, f"{path}.data()")
+        yield from _unresolved(whole.element, f"{path}[0]")
+    elif isinstance(whole, types.Span):
+        getter = "data" if names.identifier(whole.name) == "span" else "data_handle"
+        yield from _unresolved(whole.pointer.type, f"{path}.{getter}()")
     elif isinstance(whole, types.Pointer) and _is_declared(whole) and "<" in whole.name:
         yield path

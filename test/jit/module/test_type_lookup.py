@@ -161,18 +161,20 @@ def test_fields_of_types_that_debug_information_tells_little_about(program):
 
 
 def test_spans(program):
-    span, static, strided, left, holder = described(program("""
+    span, static, strided, left, aliased, holder = described(program("""
         #include <cuda/std/mdspan>
         #include <cuda/std/span>
         using namespace cuda::std;
         using Square = extents<int, 3, 3>;
+        using Left = layout_left;
         namespace mine { template <class T, int N> struct span { T *data; }; }
         template <class T> struct Box { T x; };
         struct Holder { char tag; mdspan<float, Square> fixed; mine::span<int, 2> other;
-                        span<Box<short>> boxes; };
+                        span<Box<short>> boxes; mdspan<int, dextents<int, 1>, Left> columns[2];
+                        mdspan<mdspan<int, extents<int, 2>>, extents<int, 5>> nested; };
         """), "span<const float>", "span<float4, 4>",
         "mdspan<double, extents<int, 3, dynamic_extent>, layout_stride>",
-        "mdspan<short, dextents<size_t, 2>, layout_left>", "Holder")
+        "mdspan<short, dextents<size_t, 2>, layout_left>", "mdspan<char, Square, Left>", "Holder")
 
     def shape(span):
         return (span.pointer.type.pointee.name, span.pointer.type.is_const, span.layout,
@@ -183,9 +185,12 @@ def test_spans(program):
     assert shape(static) == ("float4", False, "right", [4])
     assert shape(strided) == ("double", False, "stride", [3, (8, 4), (12, 4), (16, 4)])
     assert shape(left) == ("short", False, "left", [(8, 8), (16, 8)])
+    assert shape(aliased) == ("char", False, "left", [3, 3])
     assert shape(holder.fields[1].type) == ("float", False, "right", [3, 3])
     assert not isinstance(holder.fields[2].type, Span)
     assert holder.fields[3].type.pointer.type.pointee.size == 2
+    assert shape(holder.fields[4].type.element) == ("int", False, "left", [(8, 4)])
+    assert holder.fields[5].type.extents == (5,)
 
 
 MACROS = """
