@@ -173,13 +173,12 @@ def test_instances(gpu, run, settings, runs_sm_75):
             module.get_function(name)
 
 
-def test_instance_after_an_edit_is_refused(gpu, run, tmp_path):
+def test_instance_after_an_edit_is_of_the_modules_source(run, tmp_path):
     (tmp_path / "t.cu").write_text(TEMPLATE)
     module = SourceModule(tmp_path / "t.cu")
     assert run(module, "add<1>")[0] == 1
     (tmp_path / "t.cu").write_text(TEMPLATE.replace("+=", "-="))
-    with pytest.raises(gpu.LogicError, match="has changed"):
-        module.get_function("add<2>")
+    assert run(module, "add<2>")[0] == 2
 
 
 def test_instance_belongs_to_the_modules_context(gpu, run):
