@@ -41,6 +41,15 @@ def includes(names):
     return "".join(f"#include <{name}>\n" for name in names)
 
 
+def skip_with_cuda_12_8(backend):
+    source = """#include <cuda/std/version>
+        #if CCCL_VERSION < 2008000
+        __global__ void k() {}
+        #endif"""
+    if backend == "nvrtc" and list_kernels(compile(source, arch="sm_90", backend=backend)):
+        pytest.skip("needs the headers of CUDA 12.9")
+
+
 def supplied(pattern, headers=C_HEADERS):
     text = "".join((STAND_INS / name).read_text() for name in headers)
     return sorted(set(re.findall(pattern, text, re.MULTILINE)))
@@ -174,7 +183,7 @@ def test_own_function_named_pow_keeps_its_symbol():
 def test_stand_ins_use_no_name_that_belongs_to_the_user(run_nvcc):
     """Each of their names is reserved, or is in the host's headers too."""
     def words(text):
-        code = re.sub(r'//.*|#\s*(include|pragma).*|"[\w+]*"|##\w+|\\x\w+', "", text)
+        code = re.sub(r'//.*|#\s*(include|pragma|error).*|"[\w+]*"|##\w+|\\x\w+', "", text)
         return set(re.findall(r"\b[A-Za-z]\w*", code))
 
     ours = words("".join(path.read_text() for path in STAND_INS.rglob("*") if path.is_file()))
@@ -188,6 +197,8 @@ def test_stand_ins_use_no_name_that_belongs_to_the_user(run_nvcc):
 @pytest.mark.parametrize("headers", [C_HEADERS + C_FORMS, CXX_HEADERS], ids=["C", "C++"])
 def test_short_macros_do_not_break_a_stand_in(headers):
     """The host's headers have some of these names too, but nvcc includes them first."""
+    if headers == CXX_HEADERS:
+        skip_with_cuda_12_8("nvrtc")
     names = [*string.ascii_letters, *["type", "value", "smallest"]*(headers != CXX_HEADERS)]
     source = "".join(f"#define {name} 4\n" for name in names) + includes(headers)
     options = [f"-D{name}=4" for name in "FRUV"]  # CUDA's own headers use T
@@ -267,12 +278,14 @@ THRUST_COMPLEX = """
 
 
 def test_thrust_complex(backend):
+    skip_with_cuda_12_8(backend)
     assert len(list_kernels(compile(THRUST_COMPLEX, arch="sm_90"))) == 1
 
 
 def test_thrust_complex_on_the_gpu(gpu, backend):
     import numpy as np
 
+    skip_with_cuda_12_8(backend)
     z = np.array([1 + 2j, 3 - 1j], np.complex64)
     expected = [np.exp(z[0])*z[0].conj() + abs(z[0]), z[1]**1.5]
     compiler.SourceModule(THRUST_COMPLEX).get_function("k")(gpu.InOut(z), block=(1, 1, 1))

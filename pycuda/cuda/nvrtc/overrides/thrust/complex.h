@@ -2,6 +2,9 @@
 // host code. They only need to be declared.
 #pragma once
 #include <thrust/detail/config.h>
+#if CCCL_VERSION < 2008000
+#error "With NVRTC, <thrust/complex.h> needs CUDA 12.9. Use <cuda/std/complex>, or backend='nvcc'."
+#endif
 #include <thrust/detail/type_traits.h>
 #include <thrust/type_traits/is_trivially_relocatable.h>
 
