@@ -23,6 +23,11 @@ _FATBIN_WRAPPER = struct.pack("<II16x", 0x466243b1, 1)
 
 
 def run(linker: Toolkit, job: LinkJob) -> Linked:
+    # On Windows, nvlink ignores "-r" and finishes the link. It can only stop after LTO, at PTX,
+    # which would lack the members of an archive that have no LTO-IR.
+    has_archive = any(code.kind == "archive" for code in job.inputs)
+    if locate.WINDOWS and job.partial and (has_archive or not job.lto):
+        return Linked(None, "on Windows, nvlink does not take these inputs for a partial link\n")
     options = _options(job)
     job = job._replace(inputs=tuple(_wrapped(code, job) for code in job.inputs))
     with scratch(job.keep) as folder:
@@ -73,7 +78,7 @@ def _options(job: LinkJob) -> list[str]:
                     if option in ("-ftz=1", "-prec-div=0", "-fma=0")]
         options += suffix_options(job)
     if job.partial:
-        options.append("-r")
+        options += ["--force-partial-lto", "--emit-ptx"] if locate.WINDOWS else ["-r"]
     return options
 
 
