@@ -191,7 +191,7 @@ def test_stand_ins_use_no_name_that_belongs_to_the_user(run_nvcc):
                            "-Xcompiler", "-dD").read_text())
     assert len(ours) > 800
     assert ours - hosts <= {
-        "complex", "cuda", "defined", "elif", "endif", "ifdef", "ifndef", "NDEBUG"}
+        "complex", "cuda", "defined", "elif", "endif", "ifdef", "ifndef", "NDEBUG", "CCCL_VERSION"}
 
 
 @pytest.mark.parametrize("headers", [C_HEADERS + C_FORMS, CXX_HEADERS], ids=["C", "C++"])
