@@ -108,7 +108,7 @@ def _cores(context: BuildContext, given: Input, kernel: str, batch: Sequence[str
     # The source has to see the macros that it saw for the module. Only the probe gets assembled.
     job, request = unlinked_cubin_for(context, given), context.request
     flags = (*[("-U", "__CUDACC_DEBUG__")]*(not request.options.has("-G")),
-             *job.options.without("-G", *_CODE_OPTIONS).flags,
+             *job.options.without("-G", "-w", *_CODE_OPTIONS).flags,
              ("-Xcudafe", "--no_remove_unneeded_entities"),  # or unused structs have no members
              ("-G", None), ("-w", None), ("-e", probes.LAYOUTS_KERNEL))
     options = job.options._replace(flags=flags, relocatable=request.relocatable)
