@@ -66,6 +66,8 @@ def test_only_a_failed_launch_raises(gpu, backend, build):
 
 
 def test_checks_are_assembled_once(backend, monkeypatch):
+    if b"release 12." in compile("", arch="compute_90"):
+        pytest.skip("nvJitLink 12 cannot make a relocatable cubin")
     compile(SOURCE, arch="sm_90", link=True)
     jobs, original = [], link.run
     monkeypatch.setattr(link, "run", lambda linker, job: jobs.append(job) or original(linker, job))
