@@ -56,7 +56,7 @@ def main() -> None:
         "version": f"{arguments['version']}+{LOCAL_VERSION}",
         "long_description": (ROOT / "README.md").read_text(encoding="utf-8"),
         "long_description_content_type": "text/markdown",
-        "license_files": ["LICENSE", f"{prefix}/LICENSE"],
+        "license_files": ["LICENSE*", f"{prefix}/LICENSE"],
         "python_requires": ">=3.10",
         "install_requires": [*arguments["install_requires"], "numpy>=1.24"],
         "package_dir": {"pycuda": f"{prefix}/pycuda"},

@@ -5,11 +5,13 @@ purpose. All of it is installed into ``build/targets``, from conda-forge and PyP
 """
 from __future__ import annotations
 
+import json
 import os
 import shutil
 import subprocess
 import sys
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tools import BUILD, ToolError
@@ -17,7 +19,6 @@ from tools import BUILD, ToolError
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
-    from pathlib import Path
 
 FOLDER = (BUILD / "targets").resolve()
 OLDEST_CUDA = "12.0"
@@ -141,6 +142,13 @@ def cuda_include_dirs() -> list[Path]:
                 "profiler": "cuda-profiler-api=12.1"}
     return [conda_packages(name, ["--no-deps", package]) / "targets/x86_64-linux/include"
             for name, package in packages.items()]
+
+
+def mingw_licence() -> Path:
+    """Return the licence of MinGW's C runtime, which conda leaves in its cache of packages."""
+    record, = WINDOWS.program("gcc").parents[1].glob("conda-meta/mingw-w64-*-crt-*.json")
+    package = json.loads(record.read_bytes())["link"]["source"]
+    return Path(package, "info/licenses/COPYING")
 
 
 def oldest_driver() -> Path:

@@ -36,13 +36,18 @@ def oldest_driver_functions() -> set[str]:
     return {name.decode() for name in names}
 
 
-def _copy_project() -> None:
+def _copy_project(target: Target) -> None:
     PROJECT.mkdir(parents=True, exist_ok=True)
     for name in ("patches", "tools", "pycuda", "src", "test", "doc", "examples"):
         shutil.rmtree(PROJECT / name, ignore_errors=True)
         shutil.copytree(ROOT / name, PROJECT / name, ignore=shutil.ignore_patterns("__pycache__"))
     for name in ("setup.py", "pyproject.toml", "README.md", "LICENSE", "MANIFEST.in"):
         shutil.copyfile(ROOT / name, PROJECT / name)
+    # MinGW's runtime is linked in, and its licence has to go with it. GCC's libraries ask for none.
+    notice = PROJECT / "LICENSE.MinGW-w64"
+    notice.unlink(missing_ok=True)
+    if target is WINDOWS:
+        shutil.copyfile(targets.mingw_licence(), notice)
 
 
 def _configure(target: Target, version: str, python: Path, scratch: Path) -> dict[str, str]:
@@ -117,7 +122,7 @@ def build(target: Target, version: str) -> Path:
     if (sys.platform, platform.machine()) != ("linux", "x86_64"):
         raise ToolError("these wheels are built on Linux for x86-64. Here, use 'pip wheel .'.")
     python, tools = target.python(version), targets.build_python()
-    _copy_project()
+    _copy_project(target)
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         variables = _configure(target, version, python, scratch)
