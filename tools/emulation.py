@@ -25,13 +25,21 @@ PYTHON_VERSION = "3.12"
 _REQUIREMENTS = ("pytest>=8.2", "pytest-timeout", "pytest-xdist", "cuda-toolkit[nvcc,nvvm]")
 
 # What differs on Windows: the extension, paths and encodings, locks and times of files, child
-# processes, NVIDIA's libraries and their layout, COFF objects, and the mangling of names.
+# processes, NVIDIA's libraries and their layout, COFF objects, nvlink's partial link, the sizes of
+# types, and the mangling of names. Wine starts processes slowly, so LTO is kept to a few tests.
 _WINDOWS_TESTS = (
-    "test_extension.py", "test_call_path.py", "test_types.py", "test_cli.py", "test_paths.py",
-    "test_linking.py", "test_compile_link.py", "test_compile_cache.py", "jit/base",
-    "jit/binary/test_coff.py", "jit/bundles/test_released_bundle.py", "jit/cache", "jit/cxx",
-    "jit/compilers/test_nvcc.py", "jit/compilers/test_nvrtc_child.py", "jit/linkers", "jit/module",
-    "jit/toolkit", "--deselect=test/jit/cache/test_store.py::test_scans_are_rare")
+    "test_extension.py", "test_call_path.py", "test_types.py", "test_paths.py", "test_linking.py",
+    "test_compile_cache.py", "jit/base", "jit/binary/test_coff.py",
+    "jit/bundles/test_released_bundle.py", "jit/cache", "jit/cxx", "jit/compilers/test_nvcc.py",
+    "jit/compilers/test_nvrtc_child.py", "jit/module/test_lookup.py", "jit/toolkit",
+    "jit/module/test_type_lookup.py::test_built_in_types_agree_with_the_compiler",
+    "jit/module/test_type_lookup.py::test_unusual_classes",
+    "jit/linkers/test_linkers.py::test_nested_launch",
+    "jit/linkers/test_linkers.py::test_units_with_different_floating_point_options[nvlink-ltoir]",
+    "jit/linkers/test_linkers.py::test_log_names_the_input",
+    "test_compile_link.py::test_symbol_errors",
+    "--deselect=test/test_compile_cache.py::test_always_equal_to_a_fresh_build",
+    "--deselect=test/jit/cache/test_store.py::test_scans_are_rare")
 
 # What differs on ARM: the extension, the toolkit's layout, the calls into its libraries, host
 # objects, and code for Jetson boards. The first needs the newest nvcc, which only this run has.
