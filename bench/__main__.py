@@ -47,7 +47,7 @@ def measure(group: schedule.Group, most: int, baseline: Path | None, previous: P
                 if sample:
                     samples[turn][number] = sample
                 else:
-                    print(f"FAILED  {turn[0]:27}{turn[1]:15}in round {number}", flush=True)
+                    print(f"FAILED  {turn[0]:29}{turn[1]:22}in round {number}", flush=True)
     return {turn: rounds for turn, rounds in samples.items() if rounds}
 
 
@@ -55,7 +55,7 @@ def report(task: str, contender: str, taken: list[Sample]) -> Sample:
     """Print a row of the table, and return its medians."""
     medians = {unit: statistics.median(each[unit] for each in taken) for unit in taken[0]}
     times = [each["ms"] for each in taken if "ms" in each]
-    print(f"{task:27}{contender:22}"
+    print(f"{task:29}{contender:22}"
           + "".join(f"{value:10.{2 if value < 100 else 0}f} {unit}"
                     for unit, value in medians.items())
           + (f"   ({min(times):.1f} to {max(times):.1f} ms in {len(times)} rounds)"

@@ -93,7 +93,7 @@ def in_process(contender: str, folder: str, *arguments: str) -> dict[str, float]
 
 def report(task: str, contender: str, samples: list[dict[str, float]]) -> dict[str, float]:
     medians = {name: statistics.median(each[name] for each in samples) for name in samples[0]}
-    print(f"{task:14}{contender:25}"
+    print(f"{task:14}{contender:27}"
           + ", ".join(f"{name} {value:.0f}" for name, value in medians.items()), flush=True)
     return medians
 

@@ -104,6 +104,8 @@ def all_instances(library: Any, task: str, salt: int) -> float:
     """Time a *task* such as ``"sweep cold products pool"``, and check every instance."""
     _, state, name, way = task.split()
     salt = salt if state == "cold" else 1
+    if way == "checked":  # which would find the instances of "pool" in the cache
+        salt += 500
     sweep = {"products": products(salt), "sums": sums(salt), "640": products(salt, 10)}[name]
     names = list(sweep.instances)
 

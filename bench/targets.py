@@ -97,7 +97,7 @@ def _ratio(samples: Samples, above: Figure, below: Figure) -> float | None:
 
 
 def _line(met: bool, figure: Figure, text: str) -> str:
-    return f"{'met' if met else 'MISSED':8}{figure[0]:27}{figure[1]:15}{text}"
+    return f"{'met' if met else 'MISSED':8}{figure[0]:29}{figure[1]:15}{text}"
 
 
 def verdicts(samples: Samples) -> Iterator[str]:
