@@ -3,6 +3,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable
+from typing import Literal
 
 from pycuda._errors import CompileError
 from pycuda._jit.base import log, workers
@@ -30,8 +31,7 @@ class UnknownNameError(CompileError):
     """A name expression does not name one kernel or variable of the source."""
 
 
-def job_for(context: BuildContext, given: Input, step: Step, expressions: tuple[str, ...] = ()
-            ) -> Job:
+def job_for(context: BuildContext, step: Step, given: Input) -> Job:
     """Return the job that *step* has for the source *given*."""
     request = context.request
     flags = request.options.without("-Xnvlink", "-Xlinker")
@@ -40,34 +40,20 @@ def job_for(context: BuildContext, given: Input, step: Step, expressions: tuple[
     options = Options(flags.flags, code=step.code, relocatable=request.relocatable,
                       lto=request.lto and step.output in ("ltoir", "fatbin"))
     job = Job(given.source_text(), given.path, options, step.arch, step.output, request.wrap,
-              request.headers, expressions)
+              request.headers)
     if options.has("-lineinfo", "-G") and not request.keep:
         job = debug_files.with_files(job, context.store)
     return job
 
 
-def _seen_arch(context: BuildContext) -> Arch | None:
-    """Return the architecture that the sources see, or None for the compiler's default."""
+def probe_job(context: BuildContext, output: Literal["ptx", "cubin"], given: Input) -> Job:
+    """Return a job for the PTX or an unlinked cubin of *given*, whatever the build itself makes."""
     arch = parse_arch(context.plan.steps[0].arch)
     if not arch and context.request.gpu:  # one of those that nvcc was left to choose
-        return Arch(context.request.gpu.number)
-    return arch
-
-
-def query_job(context: BuildContext, given: Input, expressions: tuple[str, ...] = (),
-                 epilogue: str = "") -> Job:
-    """Return a job that only tells whether *given* compiles, and the *expressions*' symbols."""
-    arch = _seen_arch(context)
-    step = Step(str(arch.as_virtual()) if arch else None, "ptx")
-    return job_for(context, given, step, expressions)._replace(epilogue=epilogue, symbols_only=True)
-
-
-def unlinked_cubin_for(context: BuildContext, given: Input, expressions: tuple[str, ...] = ()
-                       ) -> Job:
-    """Return a job for a relocatable cubin of *given*, whatever the build itself makes."""
-    arch = _seen_arch(context)
-    job = job_for(context, given, Step(str(arch.as_real()) if arch else None, "cubin"), expressions)
-    return job._replace(options=job.options._replace(relocatable=True))
+        arch = Arch(context.request.gpu.number)
+    name = str(arch._replace(virtual=output == "ptx")) if arch else None
+    job = job_for(context, Step(name, output), given)
+    return job.with_options(relocatable=True) if output == "cubin" else job
 
 
 def compile_unit(context: BuildContext, job: Job, label: str) -> Artifact:
@@ -82,7 +68,7 @@ def in_halves(build: Callable[[tuple[str, ...]], Artifact], batch: tuple[str, ..
               ) -> dict[str, Artifact | CompileError]:
     """Build the *batch* of names, or else its halves, until each error is that of one name."""
     try:
-        return dict.fromkeys(batch, build(batch))
+        return dict.fromkeys(batch, build(batch)) if batch else {}
     except CompileError as error:
         if len(batch) == 1:
             return {batch[0]: error}
@@ -91,17 +77,15 @@ def in_halves(build: Callable[[tuple[str, ...]], Artifact], batch: tuple[str, ..
 
 
 def _compile(context: BuildContext, compiler: Compiler, job: Job, label: str) -> Artifact:
-    request, text = context.request, job.text
-    threads_wanted = _threads_wanted(job, text, compiler)
+    request = context.request
 
     def run(attempt: Attempt) -> Compiled | Failure:
-        with workers.slots(threads_wanted) as threads:
+        with workers.slots(_threads_wanted(job, compiler)) as threads:
             return compiler.compile(attempt.job, attempt.mode._replace(threads=threads))
 
-    log.progress("%s %s with %s", "checking" if job.symbols_only else "compiling", label,
-                 compiler.toolkit.name)
+    log.progress("compiling %s with %s", label, compiler.toolkit.name)
     start = time.perf_counter()
-    first = Attempt(job._replace(wrap=job.wrap and not source.wrapper_must_fail(job, text)),
+    first = Attempt(job._replace(wrap=job.wrap and not source.wrapper_must_fail(job)),
                     Mode(request.keep, request.settings.shortcuts and not request.keep))
     # If one of PyCUDA's own kernels fails, its whole build is repeated without shortcuts anyway.
     last, compiled = attempts.settle(compiler, run, first, keep_shortcuts=request.own_kernel)
@@ -114,8 +98,6 @@ def _compile(context: BuildContext, compiler: Compiler, job: Job, label: str) ->
         code = code._replace(data=_with_its_settings(code.data, job, context))
     artifact = artifact_of(code, debug_files.short_names(compiled.log), compiled.symbols,
                            compiled.dependencies)
-    if job.symbols_only:
-        artifact = artifact._replace(image=b"", names=None)
     return artifact._replace(wrapped=last.job.wrap)
 
 
@@ -126,14 +108,13 @@ def _with_its_settings(ltoir: bytes, job: Job, context: BuildContext) -> bytes:
     return with_note(ltoir, arch.suffix if arch else "", lto_settings(Options(flags)))
 
 
-def _threads_wanted(job: Job, text: str, compiler: Compiler) -> int:
+def _threads_wanted(job: Job, compiler: Compiler) -> int:
     """Estimate how many threads ``--split-compile`` can keep busy."""
-    if compiler.toolkit.version < (12, 4) or job.options.has("-split-compile", "-G"):
+    if (compiler.toolkit.version < (12, 4) or job.options.has("-split-compile", "-G")
+            or job.output == "ltoir"):
         return 1
-    if job.symbols_only or job.output == "ltoir":
-        return 1
-    kernels = text.count("__global__") + len(job.expressions)
-    return max(1, kernels // _KERNELS_PER_THREAD, len(text) // _TEXT_PER_THREAD)
+    kernels = job.text.count("__global__") + len(job.expressions)
+    return max(1, kernels // _KERNELS_PER_THREAD, len(job.text) // _TEXT_PER_THREAD)
 
 
 def _explained(failure: Failure, compiler: Compiler, job: Job, label: str) -> CompileError:

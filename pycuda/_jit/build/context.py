@@ -26,20 +26,19 @@ class BuildContext(NamedTuple):
     connection: Connection | None  # to the driver, whose linker may serve
     #: The dependencies that this build has found unchanged, and need not check again.
     unchanged: list[Dependencies]
-    #: The name expressions of the module that this build adds instances to, each with the index of
-    #: the source that has it.
-    announced: tuple[tuple[str, int], ...] = ()
 
-    def with_names(self, name_expressions: tuple[str, ...]) -> BuildContext:
-        return self._replace(original=self.original._replace(name_expressions=name_expressions),
-                             request=self.request._replace(name_expressions=name_expressions))
+    def with_names(self, more: tuple[str, ...]) -> BuildContext:
+        """Return the same build with *more* name expressions."""
+        names = tuple(dict.fromkeys([*self.request.name_expressions, *more]))
+        return self._replace(original=self.original._replace(name_expressions=names),
+                             request=self.request._replace(name_expressions=names))
 
     def identity(self) -> object:
         """Return what tells this build from others, apart from the contents of files."""
         assert self.compiler
         request = self.request
         return (request.inputs, request.options, request.headers, request.wrap, request.lto,
-                request.relocatable, self.libraries, self.plan, self.announced,
+                request.relocatable, self.libraries, self.plan, request.name_expressions,
                 self.compiler.key(), request.settings.shortcuts)
 
     def cached(self, key: str, build: Callable[[], Artifact]) -> Artifact:

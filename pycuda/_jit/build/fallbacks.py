@@ -22,19 +22,13 @@ def with_fallbacks(run: Callable[[BuildContext], Artifact], context: BuildContex
         failure = error
 
     def again(request: Request) -> Artifact:
-        return with_fallbacks(
-            run, prepare(request, context.connection)._replace(announced=context.announced))
+        return with_fallbacks(run, prepare(request, context.connection))
 
     request = context.original
     if request.own_kernel:  # which was built the fastest way. Its flags may need the usual one.
         log.progress("the usual compiler takes over: %s", failure)
         return again(
             request._replace(own_kernel=False, settings=request.settings.without_shortcuts()))
-
-    if context.announced and isinstance(failure, LinkError):
-        # Another unit may use an instance that exists only because the module announced it.
-        names = dict.fromkeys([*dict(context.announced), *request.name_expressions])
-        return with_fallbacks(run, context.with_names(tuple(names))._replace(announced=()))
 
     is_in_source = not isinstance(failure, InputError) and log.source_errors(
         failure.stdout + failure.stderr)

@@ -11,7 +11,7 @@ from pycuda._jit.binary import elf, fatbin, symbols
 from pycuda._jit.binary.image import Code, as_entry, cuda_of_ptx, identify
 from pycuda._jit.build import naming
 from pycuda._jit.build.artifact import Artifact, artifact_of
-from pycuda._jit.build.compile_step import compile_unit, job_for, query_job
+from pycuda._jit.build.compile_step import job_for, probe_job
 from pycuda._jit.build.context import BuildContext, prepare
 from pycuda._jit.build.inputs import Input
 from pycuda._jit.build.link_step import compile_and_link
@@ -82,25 +82,18 @@ def run_plan(context: BuildContext) -> Artifact:
 
 def _refuse_host_calls(context: BuildContext, built: Artifact) -> Artifact:
     """Raise if a kernel can reach a call of a host function, or return an entry for the cache."""
-    request, units = context.request, []
-    assigned = naming.assign(context, request.name_expressions)
-    for given, names in zip(request.sources, assigned, strict=True):
-        job = query_job(context, given, names)
-        flags = (*job.options.without("-G", "-dopt", "-Ofc").flags, *host_calls.FLAGS)
-        job = job._replace(options=job.options._replace(flags=flags), symbols_only=False)
-        unit = compile_unit(context, job, given.label)
-        units.append((unit.image, unit.log))
     assert context.compiler
-    host_calls.refuse_reachable(units, context.compiler.toolkit.path, request.settings.environment)
+    units = naming.compile_sources(context, lambda given: probe_job(
+        context, "ptx", given).with_flags(*host_calls.FLAGS, without=["-G", "-dopt", "-Ofc"]))
+    host_calls.refuse_reachable([(unit.image, unit.log) for unit in units],
+                                context.compiler.toolkit.path, context.request.settings.environment)
     return Artifact(dependencies=built.dependencies)
 
 
 def _run_step(context: BuildContext, step: Step) -> Artifact:
     if step.link:
         return compile_and_link(context, step)
-    given, = context.request.sources
-    job = job_for(context, given, step, context.request.name_expressions)
-    return compile_unit(context, job, given.label)
+    return naming.compile_sources(context, functools.partial(job_for, context, step))[0]
 
 
 def _pack(context: BuildContext, pieces: list[Artifact]) -> Artifact:
@@ -137,7 +130,7 @@ def finish_for_driver(artifact: Artifact, request: Request, connection: Connecti
 
 def _too_new_ptx(image: bytes, gpu: Gpu) -> bytes | None:
     """Return the PTX that the driver would take from *image*, if it cannot read that version."""
-    if image.startswith(elf.MAGIC):
+    if not image or image.startswith(elf.MAGIC):
         return None
     if image.startswith(fatbin.MAGIC):
         entry = fatbin.best_for(fatbin.read(image), gpu.number)

@@ -5,33 +5,38 @@ that defines the kernel or variable.
 """
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from pycuda._errors import CompileError
 from pycuda._jit.base import workers
 from pycuda._jit.base.log import source_errors
 from pycuda._jit.build.artifact import Artifact
-from pycuda._jit.build.compile_step import (
-    UnknownNameError,
-    compile_unit,
-    in_halves,
-    query_job,
-    unlinked_cubin_for,
-)
+from pycuda._jit.build.compile_step import UnknownNameError, compile_unit, in_halves, probe_job
 from pycuda._jit.build.context import BuildContext
 from pycuda._jit.build.inputs import Input
 from pycuda._jit.cache import keys
+from pycuda._jit.compilers.interface import Job
 from pycuda._jit.cxx import names
 
 
 _FILE = "pycuda_names"
 
 
-def assign(context: BuildContext, expressions: Sequence[str]) -> list[tuple[str, ...]]:
-    """Return the *expressions* that each source has to instantiate."""
-    sources = context.request.sources
+def compile_sources(context: BuildContext, job_of: Callable[[Input], Job]) -> list[Artifact]:
+    """Compile the sources in parallel, each with the name expressions that it has to define."""
+    def compile_one(pair: tuple[Input, tuple[str, ...]]) -> Artifact:
+        given, expressions = pair
+        return compile_unit(context, job_of(given)._replace(expressions=expressions), given.label)
+
+    pairs = list(zip(context.request.sources, _assign(context), strict=True))
+    return workers.parallel(compile_one, pairs)
+
+
+def _assign(context: BuildContext) -> list[tuple[str, ...]]:
+    """Return the name expressions of each source."""
+    sources, expressions = context.request.sources, context.request.name_expressions
     if len(sources) == 1 or not expressions:
-        return [tuple(expressions) for _ in sources]
+        return [expressions for _ in sources]
 
     refusals = workers.parallel(lambda given: _refusals(context, given, expressions), sources)
     owners: dict[str, int] = {}
@@ -46,22 +51,11 @@ def assign(context: BuildContext, expressions: Sequence[str]) -> list[tuple[str,
             for index in range(len(sources))]
 
 
-def as_facts(assigned: Sequence[Sequence[str]]) -> dict[str, list[str]]:
-    """Return the result of :func:`assign` in the form that a linked artifact keeps it in."""
-    return {f"source {index}": list(each) for index, each in enumerate(assigned) if each}
-
-
-def announced_in(linked: Artifact, sources: int) -> tuple[tuple[str, int], ...]:
-    """Return the name expressions of a *linked* artifact, each with the index of its source."""
-    return tuple((name, index) for index in range(sources)
-                 for name in linked.facts.get(f"source {index}", []))
-
-
 def _refusals(context: BuildContext, given: Input, expressions: Sequence[str]
               ) -> Mapping[str, list[str]]:
     """Return the *expressions* that the source cannot name, with the compiler's messages."""
     assert context.compiler
-    key = keys.key("naming", query_job(context, given), expressions, context.compiler.key())
+    key = keys.key("naming", probe_job(context, "ptx", given), expressions, context.compiler.key())
     # Errors are expected here, and after each, a compile with shortcuts would be repeated.
     request = context.request._replace(settings=context.request.settings.without_shortcuts())
     plain = context._replace(request=request)
@@ -76,7 +70,8 @@ def _drop_until_it_compiles(context: BuildContext, given: Input, expressions: Se
         left = [name for name in expressions if name not in refused]
         lines = [f"typedef decltype({names.address_of(name)}) {names.PROBE_PREFIX}{index};\n"
                  for index, name in enumerate(left)]
-        job = query_job(context, given, epilogue=f'#line 1 "{_FILE}"\n{"".join(lines)}')
+        epilogue = f'#line 1 "{_FILE}"\n{"".join(lines)}'
+        job = probe_job(context, "ptx", given)._replace(epilogue=epilogue)
         try:
             return compile_unit(context, job, given.label)._replace(facts=refused)
         except CompileError as error:
@@ -90,7 +85,7 @@ def _drop_until_it_compiles(context: BuildContext, given: Input, expressions: Se
 def _defined(context: BuildContext, given: Input, expressions: tuple[str, ...]) -> list[str]:
     """Return the *expressions* that the source defines, even in a way that does not compile."""
     def build(batch: tuple[str, ...]) -> Artifact:
-        return compile_unit(context, unlinked_cubin_for(context, given, batch), given.label)
+        return compile_unit(context, job._replace(expressions=batch), given.label)
 
     def defines(unit: Artifact | CompileError, name: str) -> bool:
         if isinstance(unit, CompileError):
@@ -98,8 +93,8 @@ def _defined(context: BuildContext, given: Input, expressions: tuple[str, ...]) 
         # The compiler does not give the symbol of a __managed__ variable.
         return unit.symbols.get(name) in [None, *(entry.symbol for entry in unit.names or [])]
 
-    units = in_halves(build, expressions) if expressions else {}
-    return [name for name, unit in units.items() if defines(unit, name)]
+    job = probe_job(context, "cubin", given)
+    return [name for name, unit in in_halves(build, expressions).items() if defines(unit, name)]
 
 
 def _first_declaration(context: BuildContext, name: str, refusals: Sequence[Mapping[str, list[str]]]

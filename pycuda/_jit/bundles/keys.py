@@ -15,15 +15,7 @@ from pycuda._jit.base.options import Options
 from pycuda._jit.build.inputs import Input
 from pycuda._jit.build.request import Request
 from pycuda._jit.bundles import gpus, headers
-from pycuda._jit.queries.kinds import (
-    Declarations,
-    Deduction,
-    Image,
-    Instance,
-    MangledName,
-    Query,
-    TypeLayout,
-)
+from pycuda._jit.queries.kinds import Deduction, Query
 from pycuda._jit.toolkit import locate
 
 
@@ -42,20 +34,10 @@ def of_toolkit_data(name: str) -> str:
 
 def words_of(query: Query) -> tuple[str, ...]:
     """Return the *query* as it is stored: its kind, and then its arguments."""
-    match query:
-        case Image():
-            return ("image",)
-        case Instance(name=name):
-            return "instance", name
-        case MangledName(name=name):
-            return "symbol", name
-        case Declarations(name=name, kernel=kernel):
-            return "declarations", name, kernel
-        case Deduction(name=name, arguments=arguments, scalars_first=scalars_first):
-            kind = "deduction with scalars" if scalars_first else "deduction"
-            return kind, name, *map(str, arguments)
-        case TypeLayout(name=name, near=near):
-            return "type", name, near
+    if isinstance(query, Deduction):
+        kind = "deduction with scalars" if query.scalars_first else query.kind
+        return kind, query.name, *map(str, query.arguments)
+    return query.kind, *query[:-1]
 
 
 def of_query(request_digest: str, query: Query) -> str:

@@ -1,6 +1,7 @@
 """Takes the results of queries from bundles, and explains a miss that cannot be compiled."""
 from __future__ import annotations
 
+import itertools
 import os
 from collections.abc import Sequence
 
@@ -12,7 +13,7 @@ from pycuda._jit.build.request import Request
 from pycuda._jit.bundles import gpus, headers, keys, stored
 from pycuda._jit.bundles.archive import Archive, Facts
 from pycuda._jit.cache.dependencies import Dependencies
-from pycuda._jit.queries.kinds import Query, Result
+from pycuda._jit.queries.kinds import Instance, Query, Result
 from pycuda._jit.queries.run import run as compute
 
 
@@ -51,10 +52,11 @@ class _Search:
         self._changed_header: str | None = None
 
     def find(self, query: Query) -> Result | None:
-        key = keys.of_query(self._digest, query)
+        # For another spelling of a name in the image, earlier releases stored only the symbol.
+        forms = [query, query._replace(kind="symbol")] if isinstance(query, Instance) else [query]
         self._gpus, self._changed_header = set(), None
-        for archive in self._archives:
-            if record := archive.find(key, self._choose):
+        for form, archive in itertools.product(forms, self._archives):
+            if record := archive.find(keys.of_query(self._digest, form), self._choose):
                 with archive.checking():
                     return stored.from_record(record, self._dependencies(record.facts))
         return None

@@ -6,7 +6,7 @@ too, by shadowing another or through ``__has_include``, so the folders are recor
 """
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from pycuda._jit.cache import contents, stamps
@@ -62,20 +62,7 @@ def merge(parts: Iterable[Dependencies | None]) -> Dependencies | None:
     known = [part for part in parts if part is not None]
     if len(known) < len(parts):
         return None
+    reasons = sorted(filter(lambda part: part.uncacheable, known), key=Dependencies.only_uses_clock)
     return Dependencies(tuple(dict.fromkeys(file for part in known for file in part.files)),
                         tuple(dict.fromkeys(group for part in known for group in part.folders)),
-                        next((part.uncacheable for part in known if part.uncacheable), None))
-
-
-def of_files(read: Mapping[str, bytes]) -> Dependencies:
-    """Record inputs whose content the build has *read* itself, by path."""
-    records, uncacheable = [], None
-    for path, data in read.items():
-        try:
-            current, record, _ = contents.read(path)
-        except OSError:
-            current, record = None, (path, stamps.MISSING, "")
-        records.append(record)
-        if current != data:
-            uncacheable = f"{path} has changed during the build"
-    return Dependencies(tuple(records), uncacheable=uncacheable)
+                        reasons[0].uncacheable if reasons else None)

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 from pycuda._jit.base.kinds import Target
 from pycuda._jit.base.log import source_errors
-from pycuda._jit.base.options import Options
+from pycuda._jit.base.options import Flag, Options
 from pycuda._jit.base.settings import Settings
 from pycuda._jit.cache import keys
 from pycuda._jit.cache.dependencies import Dependencies
@@ -26,9 +26,13 @@ class Job(NamedTuple):
     headers: tuple[tuple[str, str], ...] = ()  # names and texts
     expressions: tuple[str, ...] = ()  # checked names to instantiate
     epilogue: str = ""  # code to put after the source, and outside the wrapper
-    #: The caller wants only the errors and the symbols of the expressions. The output is then PTX
-    #: that may lack its code, and that must never run.
-    symbols_only: bool = False
+
+    def with_options(self, **changes: Any) -> Job:
+        return self._replace(options=self.options._replace(**changes))
+
+    def with_flags(self, *flags: Flag, without: Sequence[str] = ()) -> Job:
+        """Return the job with these *flags* last, and *without* its own of some names."""
+        return self.with_options(flags=(*self.options.without(*without).flags, *flags))
 
 
 class Mode(NamedTuple):

@@ -54,14 +54,14 @@ def body(job: Job, text: str) -> str:
     return f"{text}\n\n{job.epilogue}"
 
 
-def wrapper_must_fail(job: Job, text: str) -> bool:
-    """Return True only if the job's *text* certainly cannot compile inside ``extern "C"``.
+def wrapper_must_fail(job: Job) -> bool:
+    """Return True only if the job's text certainly cannot compile inside ``extern "C"``.
 
     It spots the plain cases, a template or a C++ library, to save a compile.
     """
-    if not re.search(r"template|cub/|thrust/|cuda/std/|cooperative_groups", text):
+    if not re.search(r"template|cub/|thrust/|cuda/std/|cooperative_groups", job.text):
         return False
-    defined = " ".join(job.options.values("-D"))
+    text, defined = job.text, " ".join(job.options.values("-D"))
     if lexer.is_ambiguous(text) or job.options.has("-include") or re.search(r"C\+\+|}", defined):
         return False
     # After these directives, the text can be neither left out nor inside extern "C++".

@@ -99,7 +99,7 @@ class LoadedModule:
             elif (name, kind) not in self._found:
                 matches[name] = self.index.find(name, kind)
 
-        results = self._ask_compiler(matches, kind)
+        results = self._ask_compiler(matches)
         for name, match in matches.items():
             try:
                 self._found[name, kind] = self._locate(name, kind, match.fits, results.get(name))
@@ -107,31 +107,20 @@ class LoadedModule:
                 errors[name] = error.with_traceback(None)
         return errors
 
-    def _ask_compiler(self, matches: Mapping[str, Match], kind: SymbolKind) -> dict[str, Result]:
-        """Run the queries of the *matches*, and get code for a symbol that is not here."""
-        if not self.program:
-            return {}
+    def _ask_compiler(self, matches: Mapping[str, Match]) -> dict[str, Result]:
+        """Compile the names that the image alone does not settle."""
         results: dict[str, Result] = {}
-        asked: dict[str | None, list[str]] = {"symbol": [], "instance": []}
-        for name, match in matches.items():
-            if match.query:
-                try:
-                    names.check_expression(name)
-                    asked[match.query].append(name)
-                except InputError as error:
-                    results[name] = UnknownNameError(error.msg)
-
-        to_resolve, to_compile = asked.values()
-        for name, result in zip(to_resolve, self.program.symbols(to_resolve), strict=True):
-            if matches[name].is_optional and isinstance(result, _NO_ANSWER | CompilerNotFoundError):
-                continue
-            results[name] = result
-            if isinstance(result, CompileError):
-                if not isinstance(result, _NO_ANSWER):  # it may be due to how it was asked
-                    to_compile.append(name)
-            elif not self._already_loaded(result.symbols.get(name, ""), kind):
-                to_compile.append(name)
-        return results | dict(zip(to_compile, self.program.instances(to_compile), strict=True))
+        asked = []
+        for name in (name for name, match in matches.items() if match.asks_compiler):
+            try:
+                names.check_expression(name)
+                asked.append(name)
+            except InputError as error:
+                results[name] = UnknownNameError(error.msg)
+        if self.program:
+            results |= zip(asked, self.program.instances(asked), strict=True)
+        return {name: result for name, result in results.items() if not (
+            matches[name].is_optional and isinstance(result, _NO_ANSWER | CompilerNotFoundError))}
 
     def _already_loaded(self, symbol: str, kind: SymbolKind) -> Location | None:
         """A static symbol differs from one compile to the next, so its demangled name counts."""

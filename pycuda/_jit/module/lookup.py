@@ -5,7 +5,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from pycuda._jit.base import forks
 from pycuda._jit.base.kinds import SymbolKind
@@ -16,17 +16,15 @@ from pycuda._jit.cxx.catalog import Named
 _MOST_LISTED = 40
 _LITERAL_TYPE = (
     r"(?<=\d)(?<![A-Za-z_]\d)[ul]+(?=[,>])|\((?:(?:un)?signed )?(?:char|short)\)(?=-?\d)")
-_KEYWORDS = {"bool", "char", "short", "int", "long", "float", "double", "signed", "unsigned",
-             "true", "false"}
 
 
 class Match(NamedTuple):
     """What the image alone says about a name."""
 
-    #: The entries that fit best. Without a *query*, a single one is what it means.
+    #: The entries that fit best. Unless the compiler is asked, a single one is what it means.
     fits: list[Named]
-    #: What to ask the compiler first: the name's symbol, if the image may hold that, or its code.
-    query: Literal["symbol", "instance"] | None = None
+    #: Whether to compile the name, which gives its symbol, and its code if the image lacks that.
+    asks_compiler: bool = False
     #: If no compiler knows the name, the fits count, as with no source.
     is_optional: bool = False
 
@@ -76,35 +74,14 @@ class Index:
         if not self._has_source:
             return Match(fits)
         if not re.search(r"[<(]|::", name):  # the image may lack a variable that nothing in it uses
-            return Match(fits, None if fits or kind == "kernel" else "symbol", is_optional=True)
+            return Match(fits, not fits and kind != "kernel", is_optional=True)
 
         # The compiler has the last word on typedefs, default arguments and missing instances,
         # and on what a template's name without its namespace or its literals' types means.
         if fits and ("<" not in name or _is_spelled_out(name, fits[0])):
-            if any(map(spelling.has_typedef, [name, *(entry.readable for entry in fits)])):
-                return Match(fits, "symbol", is_optional=True)
-            return Match(fits)
-        if fits or kind != "kernel" or self._may_have_another_spelling(name):
-            return Match(fits, "symbol")
-        return Match(fits, "instance")
-
-    def _may_have_another_spelling(self, name: str) -> bool:
-        """Guess whether the image holds the kernel *name*. A wrong guess costs only time."""
-        identifier, is_template, arguments = names.unqualified(name).partition("<")
-        if not is_template:
-            return True
-        siblings = [entry.readable for entry in self._entries
-                    if entry.key.partition(" ")[0] == identifier.strip()]
-        if not siblings:
-            return False
-        theirs = names.unqualified(siblings[0]).partition("<")[2]
-        if arguments.count(",") != theirs.count(","):  # default arguments
-            return True
-        if re.search(r"[^\w\s,<>:-]|\b0\w|\w\s*-|<<", arguments):  # an expression
-            return True
-        words = set(re.findall(r"\b[^\W\d]\w*", arguments)) - _KEYWORDS
-        known = " ".join(siblings)
-        return any(word not in known for word in words)  # a typedef or a constant
+            has_typedef = any(map(spelling.has_typedef, [name, *(each.readable for each in fits)]))
+            return Match(fits, has_typedef, is_optional=True)
+        return Match(fits, asks_compiler=True)
 
     def failure(self, name: str, kind: SymbolKind, fits: Sequence[Named]) -> str:
         """Say why *name*, which has none or several *fits*, is not found."""

@@ -18,7 +18,6 @@ from pycuda._jit.queries.kinds import (
     Deduction,
     Image,
     Instance,
-    MangledName,
     Query,
     Result,
 )
@@ -73,10 +72,6 @@ class Program(NamedTuple):
         A query that an earlier release did not make has to allow for this.
         """
         return self.artifact.untyped and isinstance(result, CompilerNotFoundError)
-
-    def symbols(self, names: Sequence[str]) -> list[Result]:
-        """Return for each name an artifact with its symbol, and with no code."""
-        return self.run([MangledName(name) for name in names])
 
     def instances(self, names: Sequence[str]) -> list[Result]:
         """Return for each name an image that holds it, and that the driver takes."""

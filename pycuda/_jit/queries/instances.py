@@ -1,4 +1,4 @@
-"""Compiles template instances that a module lacks, and finds the symbols that names stand for.
+"""Compiles the template instances that a module lacks.
 
 Names are compiled in parallel, in batches that share the parsing of the source. The cache holds a
 batch as one entry. So that a name is found again in any company, each also gets a small entry that
@@ -10,27 +10,25 @@ from collections.abc import Sequence
 from functools import partial
 
 from pycuda._jit.base import workers
-from pycuda._jit.build import naming
 from pycuda._jit.build.artifact import Artifact
-from pycuda._jit.build.compile_step import compile_unit, in_halves, query_job
+from pycuda._jit.build.compile_step import in_halves
 from pycuda._jit.build.context import BuildContext
 from pycuda._jit.build.fallbacks import with_fallbacks
-from pycuda._jit.cache import dependencies, keys
+from pycuda._jit.cache import keys
 from pycuda._jit.queries import sharing
-from pycuda._jit.queries.kinds import Instance, Query, Result
+from pycuda._jit.queries.kinds import Result
 
 
 #: Larger batches save little more, and make it slower to single out a name that fails.
 _LARGEST = 32
 
 
-def for_each(kind: type[Query], context: BuildContext, module: Artifact, names: Sequence[str]
-             ) -> list[Result]:
-    """Return the result of an :class:`Instance` or a :class:`MangledName` for each name."""
-    topic = keys.key(kind.__name__, context.identity(), module.dependencies)
-    run = partial(sharing.build, module=module, topic=topic) if kind is Instance else _symbols
+def for_each(context: BuildContext, module: Artifact, names: Sequence[str]) -> list[Result]:
+    """Return the result of an :class:`Instance` for each name."""
+    topic = keys.key("instance", context.identity(), module.dependencies)
 
     def build(batch: tuple[str, ...]) -> Artifact:
+        run = partial(sharing.build, module=module, names=batch, topic=topic)
         return with_fallbacks(run, context.with_names(batch))
 
     def build_and_note(batch: tuple[str, ...]) -> Artifact:
@@ -60,12 +58,3 @@ def _divide(names: list[str]) -> list[tuple[str, ...]]:
     rounds = -(-len(names) // (cores*_LARGEST))
     count = min(len(names), rounds*cores)
     return [tuple(names[start::count]) for start in range(count)]
-
-
-def _symbols(context: BuildContext) -> Artifact:
-    assigned = naming.assign(context, context.request.name_expressions)
-    units = [compile_unit(context, query_job(context, given, names), given.label)
-             for given, names in zip(context.request.sources, assigned, strict=True) if names]
-    return Artifact(
-        symbols={name: symbol for unit in units for name, symbol in unit.symbols.items()},
-        dependencies=dependencies.merge(unit.dependencies for unit in units))

@@ -1,4 +1,7 @@
-"""The queries. Each is plain data, and its result is an artifact or the error in its place."""
+"""The queries. Each is plain data, and its result is an artifact or the error in its place.
+
+The last field is its kind, which keeps equal fields of two kinds apart. Bundles store it.
+"""
 from __future__ import annotations
 
 from typing import TYPE_CHECKING, NamedTuple
@@ -12,64 +15,49 @@ if TYPE_CHECKING:  # which is slow to import
     from pycuda._jit.cxx.probes import Argument
 
 
-class _Query:
-    """Queries never change. They are no dataclasses, since importing those is slow."""
-
-    def __eq__(self, other: object) -> bool:
-        return type(self) is type(other) and vars(self) == vars(other)
-
-    def __hash__(self) -> int:
-        return hash(tuple(vars(self).values()))
-
-    def __repr__(self) -> str:
-        return f"{type(self).__name__}({vars(self)})"
-
-
-class Image(_Query):
+class Image(NamedTuple):
     """The request's own code. All other queries are about that, once it is built."""
 
-
-class Instance(_Query):
-    """An image that holds the template instance *name*. Several instances may share one."""
-
-    def __init__(self, name: str) -> None:
-        self.name = name
+    kind: str = "image"
 
 
-class MangledName(_Query):
-    """The symbol that the C++ *name* stands for, with no code."""
+class Instance(NamedTuple):
+    """An image that holds the kernel or variable *name*. Several names may share one."""
 
-    def __init__(self, name: str) -> None:
-        self.name = name
+    name: str
+    kind: str = "instance"
 
 
-class Declarations(_Query):
+class Declarations(NamedTuple):
     """What *name* declares, or failing that, what it does in each namespace.
 
     With a demangled *kernel*, only a declaration of that counts.
     """
 
-    def __init__(self, name: str, kernel: str = "") -> None:
-        self.name, self.kernel = name, kernel
+    name: str
+    kernel: str = ""
+    kind: str = "declarations"
 
 
-class Deduction(_Query):
+class Deduction(NamedTuple):
     """The kernel that C++ chooses for a call of the qualified *name*."""
 
-    def __init__(self, name: str, arguments: tuple[Argument, ...], scalars_first: bool = False
-                 ) -> None:
-        self.name, self.arguments, self.scalars_first = name, arguments, scalars_first
+    name: str
+    arguments: tuple[Argument, ...]
+    scalars_first: bool = False
+    kind: str = "deduction"
 
 
-class TypeLayout(_Query):
+class TypeLayout(NamedTuple):
     """The layout of the C++ type *name*.
 
     It is taken from the first source that defines it, of which those come first that declare the
     kernel *near*.
     """
 
-    def __init__(self, name: str, near: str = "") -> None:
-        self.name, self.near = name, near
+    name: str
+    near: str = ""
+    kind: str = "type"
 
 
 class Declaration(NamedTuple):
@@ -92,5 +80,5 @@ class Choice(NamedTuple):
     reason: str = ""  # the compiler's messages, if it chose none
 
 
-Query = Image | Instance | MangledName | Declarations | Deduction | TypeLayout
+Query = Image | Instance | Declarations | Deduction | TypeLayout
 Result = Artifact | CompileError

@@ -18,7 +18,7 @@ from pycuda._errors import CompileError, InputError
 from pycuda._jit.base import forks
 from pycuda._jit.base.log import source_errors
 from pycuda._jit.build.artifact import Artifact
-from pycuda._jit.build.compile_step import compile_unit, in_halves, unlinked_cubin_for
+from pycuda._jit.build.compile_step import compile_unit, in_halves, probe_job
 from pycuda._jit.build.context import BuildContext
 from pycuda._jit.build.inputs import Input
 from pycuda._jit.cxx import builtin_types, names, probes, types
@@ -75,8 +75,7 @@ def layouts(context: BuildContext, queries: Sequence[TypeLayout]) -> dict[TypeLa
 def _in_source(context: BuildContext, given: Input, kernel: str, batch: tuple[str, ...]
                ) -> dict[str, Artifact]:
     found = {}
-    results = in_halves(partial(_describe, context, given, kernel), batch) if batch else {}
-    for name, result in results.items():
+    for name, result in in_halves(partial(_describe, context, given, kernel), batch).items():
         if not isinstance(result, CompileError):
             found[name] = Artifact(facts={name: result.facts[name]})
         elif errors := source_errors(result.stdout + result.stderr):
@@ -106,14 +105,13 @@ def _cores(context: BuildContext, given: Input, kernel: str, batch: Sequence[str
         from pycuda._jit.cxx import dwarf  # pyelftools takes 40 ms to import
 
     # The source has to see the macros that it saw for the module. Only the probe gets assembled.
-    job, request = unlinked_cubin_for(context, given), context.request
+    job, request = probe_job(context, "cubin", given), context.request
     flags = (*[("-U", "__CUDACC_DEBUG__")]*(not request.options.has("-G")),
              *job.options.without("-G", "-w", *_CODE_OPTIONS).flags,
              ("-Xcudafe", "--no_remove_unneeded_entities"),  # or unused structs have no members
              ("-G", None), ("-w", None), ("-e", probes.LAYOUTS_KERNEL))
-    options = job.options._replace(flags=flags, relocatable=request.relocatable)
-    unit = compile_unit(
-        context, job._replace(options=options, epilogue=probes.layouts(batch, kernel)), given.label)
+    job = job.with_options(flags=flags, relocatable=request.relocatable)
+    unit = compile_unit(context, job._replace(epilogue=probes.layouts(batch, kernel)), given.label)
 
     found = {}
     for instance, core in dwarf.pointees(unit.image, probes.LAYOUT):

@@ -6,7 +6,7 @@ import re
 from pycuda._errors import CompileError
 from pycuda._jit.base.log import source_errors
 from pycuda._jit.binary.image import ptx_statements
-from pycuda._jit.build.compile_step import compile_unit, query_job
+from pycuda._jit.build.compile_step import compile_unit, probe_job
 from pycuda._jit.build.context import BuildContext
 from pycuda._jit.build.inputs import Input
 from pycuda._jit.cxx import names, probes, scopes
@@ -23,11 +23,10 @@ def sources_for(context: BuildContext, name: str) -> list[tuple[Input, list[str]
 
 
 def ptx_with(context: BuildContext, given: Input, probe: str) -> str:
-    job = query_job(context, given, epilogue=probe)
+    job = probe_job(context, "ptx", given)._replace(epilogue=probe)
     # Only relocatable code can refer to a kernel. A launch needs its macro, which may change types.
     hidden = (("-U", "__CUDACC_RDC__"),)*(not job.options.relocatable and "<<<" not in probe)
-    options = job.options._replace(relocatable=True, flags=(*hidden, *job.options.flags))
-    job = job._replace(options=options, symbols_only=False)
+    job = job.with_options(relocatable=True, flags=(*hidden, *job.options.flags))
     return ptx_statements(compile_unit(context, job, given.label).image).decode(errors="replace")
 
 

@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from pycuda._errors import CompileError, InputError
 from pycuda._jit.base import forks
 from pycuda._jit.base.driver import Connection
-from pycuda._jit.build import naming
 from pycuda._jit.build.artifact import Artifact
 from pycuda._jit.build.context import BuildContext, prepare
 from pycuda._jit.build.fallbacks import with_fallbacks
@@ -14,15 +13,7 @@ from pycuda._jit.build.image import run_plan
 from pycuda._jit.build.request import Request
 from pycuda._jit.cache import keys
 from pycuda._jit.queries import instances
-from pycuda._jit.queries.kinds import (
-    Declarations,
-    Deduction,
-    Instance,
-    MangledName,
-    Query,
-    Result,
-    TypeLayout,
-)
+from pycuda._jit.queries.kinds import Declarations, Deduction, Instance, Query, Result, TypeLayout
 
 
 def run(request: Request, queries: Sequence[Query], module: Artifact | None = None,
@@ -44,15 +35,17 @@ def _about_module(request: Request, queries: Sequence[Query], module: Artifact,
                   connection: Connection | None) -> list[Result]:
     """The sources are compiled again, so refuse unless they are certainly unchanged."""
     files = module.dependencies
-    for_names = any(isinstance(query, Instance | MangledName) for query in queries)
+    for_names = any(isinstance(query, Instance) for query in queries)
     if files is None or (files.uncacheable and (for_names or not files.only_uses_clock())):
         reason = files.uncacheable if files else "options such as -MD hide the headers that it read"
         raise InputError(f"what the module was built from cannot be tracked, because {reason}. So "
                          "the result might not match it."
                          + " Put the name in name_expressions."*for_names)
     try:
-        context = prepare(request._replace(name_expressions=(), wrap=module.wrapped), connection)
-        context = context._replace(announced=naming.announced_in(module, len(request.sources)))
+        # The module's own names are compiled again only where another input may need them.
+        is_alone = len(request.inputs) == 1 and not (request.libraries or request.options.libraries)
+        names = () if is_alone else request.name_expressions
+        context = prepare(request._replace(name_expressions=names, wrap=module.wrapped), connection)
         return _results(context, queries, module)
     except FileNotFoundError as error:
         raise InputError(str(error)) from None
@@ -65,10 +58,8 @@ def _about_module(request: Request, queries: Sequence[Query], module: Artifact,
 def _results(context: BuildContext, queries: Sequence[Query], module: Artifact) -> list[Result]:
     """Queries for names and for types are compiled in batches, and the others one by one."""
     found: dict[Query, Result] = {}
-    for kind in (MangledName, Instance):
-        if names := [query.name for query in queries if isinstance(query, kind)]:
-            results = instances.for_each(kind, context, module, names)
-            found.update(zip(map(kind, names), results, strict=True))
+    if names := [query.name for query in queries if isinstance(query, Instance)]:
+        found |= zip(map(Instance, names), instances.for_each(context, module, names), strict=True)
 
     def compute(query: Query) -> Artifact:
         with forks.postponed:
@@ -99,4 +90,4 @@ def _cached(context: BuildContext, query: Query, module: Artifact,
         return result._replace(dependencies=None if not files or files.changed_path() else files)
 
     known = sorted(entry.readable for entry in module.names or [])
-    return context.cached(keys.key(repr(query), context.identity(), known), with_files)
+    return context.cached(keys.key(query, context.identity(), known), with_files)

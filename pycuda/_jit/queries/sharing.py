@@ -14,18 +14,22 @@ from __future__ import annotations
 import contextlib
 import re
 from collections import Counter, defaultdict
+from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from pycuda._errors import CompileError
-from pycuda._jit.base import forks, workers
+from pycuda._jit.base import forks
 from pycuda._jit.binary import fatbin, symbols, variables
 from pycuda._jit.binary.image import Code, identify
-from pycuda._jit.build import naming
 from pycuda._jit.build.artifact import Artifact
-from pycuda._jit.build.compile_step import compile_unit, query_job
+from pycuda._jit.build.compile_step import probe_job
 from pycuda._jit.build.context import BuildContext
 from pycuda._jit.build.image import BUILT_BY, run_plan
+from pycuda._jit.build.inputs import Input
+from pycuda._jit.build.naming import compile_sources
 from pycuda._jit.cache import keys
+from pycuda._jit.compilers.interface import Job
 from pycuda._jit.cxx import demangle
 from pycuda._jit.cxx.catalog import is_users
 
@@ -81,25 +85,25 @@ def variables_of(artifact: Artifact) -> list[str]:
     return [entry.symbol for entry in artifact.names or [] if entry.kind == "variable"]
 
 
-def build(context: BuildContext, module: Artifact, topic: str) -> Artifact:
-    """Build the name expressions of *context*, with the facts. *topic* tells the module's build."""
+def build(context: BuildContext, module: Artifact, names: Sequence[str], topic: str) -> Artifact:
+    """Build *context*, with the facts about *names*. *topic* tells the module's build."""
     built = run_plan(context)
     if not (_may_share(built) or _may_share(module)):
         return built
 
     request = context.request
     facts = context.cached(
-        keys.key("uses", topic, request.name_expressions, request.headers, variables_of(module),
+        keys.key("uses", topic, names, request.headers, variables_of(module),
                  module.facts.get(BUILT_BY)),
-        lambda: Artifact(facts=_facts(context, built, module), dependencies=built.dependencies)
-        ).facts
+        lambda: Artifact(facts=_facts(context, built, module, names),
+                         dependencies=built.dependencies)).facts
     # Each image has its own constant memory, so a pointer into that would be one to a copy.
     if _NEEDS_GLOBAL_MEMORY in facts and _AS_GLOBAL not in request.headers:
         flags = (("-include", _AS_GLOBAL[0]), *request.options.flags)
         request = request._replace(headers=(_AS_GLOBAL, *request.headers),
                                    options=request.options._replace(flags=flags))
         with contextlib.suppress(CompileError):
-            return build(context._replace(request=request), module, topic)
+            return build(context._replace(request=request), module, names, topic)
     return built._replace(facts=facts)
 
 
@@ -115,21 +119,11 @@ def _may_have_function_pointers(artifact: Artifact) -> bool:
     return not cubins or any(map(variables.may_take_function_addresses, cubins))
 
 
-def _ptx_units(context: BuildContext, owners: dict[str, int]) -> list[Artifact]:
-    """Compile each source with the names that it *owns*, to PTX that shows what refers to what."""
-    request = context.request
-    # Unoptimised code takes the address of all that it uses.
-    options = request.options.without("-G", "-dopt", "-Ofc", "-lineinfo")
-    if request.options.has("-G"):
-        options = options._replace(flags=(*options.flags, ("-D", "__CUDACC_DEBUG__")))
-    optimised = context._replace(request=request._replace(options=options))
-
-    def compile_one(index: int) -> Artifact:
-        given = request.sources[index]
-        job = query_job(optimised, given, tuple(name for name in owners if owners[name] == index))
-        return compile_unit(context, job._replace(symbols_only=False), given.label)
-
-    return workers.parallel(compile_one, range(len(request.sources)))
+def _optimised_ptx(context: BuildContext, given: Input) -> Job:
+    """Such PTX shows what refers to what. Unoptimised code takes the address of all it uses."""
+    job = probe_job(context, "ptx", given)
+    debug = [("-D", "__CUDACC_DEBUG__")]*job.options.has("-G")
+    return job.with_flags(*debug, without=["-G", "-dopt", "-Ofc", "-lineinfo"])
 
 
 def _identify(graph: References, built: Artifact, sources: int
@@ -155,13 +149,9 @@ def _identify(graph: References, built: Artifact, sources: int
              for name, count in others.items() for position in range(count)])
 
 
-def _facts(context: BuildContext, built: Artifact, module: Artifact) -> dict[str, list[str]]:
-    request = context.request
-    owners = dict.fromkeys(request.name_expressions, 0)
-    if len(request.sources) > 1:
-        # With the module's own names, the units define each static variable that its image has.
-        owners = dict(context.announced + naming.announced_in(built, len(request.sources)))
-    units = _ptx_units(context, owners)
+def _facts(context: BuildContext, built: Artifact, module: Artifact, names: Sequence[str]
+           ) -> dict[str, list[str]]:
+    request, units = context.request, compile_sources(context, partial(_optimised_ptx, context))
     with forks.postponed:
         from pycuda._jit.binary.references import References
 
@@ -172,8 +162,9 @@ def _facts(context: BuildContext, built: Artifact, module: Artifact) -> dict[str
 
     facts: dict[str, list[str]] = {}
     leaves_the_sources = False
-    for name in request.name_expressions:
-        root = graph.named([units[owners[name]].symbols.get(name, "").encode()], owners[name])
+    for name in names:
+        root = {each for index, unit in enumerate(units)
+                for each in graph.named([unit.symbols.get(name, "").encode()], index)}
         reach = graph.reach(root)
         foreign = graph.undefined(reach) if compiled else []
         calls_out = any(not each.is_variable for each in foreign)

@@ -600,7 +600,7 @@ def format_1_queries(gpu, **arguments):
     module = build(request)
     program = Program(request, module)
     call = [Argument("array", "f4"), Argument("scalar", "f4")]
-    symbol, = Program(request, module).symbols(["add<int>"])
+    symbol, = Program(request, module).instances(["add<int>"])
     shares, wrong = Program(request, module).instances(["count<1>", "count<int>"])
     return [archs_of(module), program.declarations("parent"), program.declarations("add"),
             program.deduce("add", call).kernel, program.deduce("add", call, True).kernel,

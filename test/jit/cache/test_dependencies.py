@@ -131,6 +131,12 @@ def test_uncacheable_record_keeps_the_paths_and_survives_a_merge(record, text):
     assert dependencies.merge([certain, None]) is None
 
 
+def test_clock_does_not_hide_a_change_during_the_compile(record):
+    raced = record(b"__TIME__", lambda: write("top/late/b.h"))
+    assert not raced.only_uses_clock()
+    assert not dependencies.merge([record(b"__TIME__"), raced]).only_uses_clock()
+
+
 def test_listed_header_must_exist_unless_a_line_directive_names_it(record):
     os.remove("top/late/b.h")
     assert record() is None
@@ -191,13 +197,3 @@ def test_threads_read_each_header_once(record, monkeypatch):
     with ThreadPoolExecutor(8) as pool:
         found = {each.files for each in pool.map(record, [b""]*16)}
     assert len(found) == 1 and len(paths) == 2
-
-
-def test_input_that_the_build_read_itself(tmp_path):
-    path = tmp_path / "unit.cubin"
-    path.write_bytes(b"1")
-    found = dependencies.of_files({str(path): b"1"})
-    assert found.changed() is None
-    path.write_bytes(b"2")
-    assert found.changed() == str(path)
-    assert dependencies.of_files({str(path): b"1"}).uncacheable

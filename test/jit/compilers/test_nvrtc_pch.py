@@ -39,9 +39,8 @@ def instance(nvrtc, monkeypatch):
     commands, run = [], libnvrtc.compile
     monkeypatch.setattr(libnvrtc, "compile", lambda *args: commands.append(args[3]) or run(*args))
 
-    def compile(text, number, options=(), shortcuts=True, symbols_only=False):
-        job = Job(text, None, parse_options(options), "compute_90" if symbols_only else "sm_90",
-                  "ptx", expressions=(f"k<{number}>",), symbols_only=symbols_only)
+    def compile(text, number, options=(), shortcuts=True, arch="sm_90"):
+        job = Job(text, None, parse_options(options), arch, "ptx", expressions=(f"k<{number}>",))
         _, compiled = attempts.settle(compiler, lambda attempt: compiler.compile(*attempt),
                                       Attempt(job, Mode(shortcuts=shortcuts)))
         return compiled, "--use-pch" in " ".join(commands[-1])
@@ -98,7 +97,7 @@ def test_instances_of_a_template_with_cub_share_one(instance):
 def test_question_about_a_name_uses_that_of_the_module(instance):
     text = "#include <stdint.h>" + PACKED + KERNEL
     instance(text, 0)
-    compiled, used = instance(text, 1, symbols_only=True)
+    compiled, used = instance(text, 1, arch="compute_90")
     assert used and compiled.symbols == {"k<1>": "_Z1kILi1EEvPi"}
 
 

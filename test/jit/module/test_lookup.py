@@ -34,14 +34,13 @@ def test_c_linkage_hides_namespace_and_parameters():
     assert FINISHED.find("ns::plain(int)", "kernel") == Match(CATALOG[:1])
 
 
-@pytest.mark.parametrize(("wanted", "query"), [
-    ("plain", None), ("total<64u>", None), ("total<8*8>", None), ("shift", None), ("absent", None),
-    ("total<64>", "symbol"), ("total<2*32>", "symbol"), ("total<0x40>", "symbol"),
-    ("total<SIZE>", "symbol"), ("pair<A<int>>", "symbol"), ("ns::plain", "symbol"),
-    ("total<128>", "instance"), ("pair<A<float>, 3>", "instance"), ("other<N + 1>", "instance")])
-def test_question_for_the_compiler(wanted, query):
-    assert WITH_SOURCE.find(wanted, "kernel").query == query
-    assert FINISHED.find(wanted, "kernel").query is None
+@pytest.mark.parametrize(("wanted", "asks"), [
+    *((name, False) for name in ["plain", "total<64u>", "total<8*8>", "shift", "absent"]),
+    *((name, True) for name in ["total<64>", "total<2*32>", "total<SIZE>", "pair<A<int>>",
+                                "ns::plain", "total<128>", "other<N + 1>"])])
+def test_question_for_the_compiler(wanted, asks):
+    assert WITH_SOURCE.find(wanted, "kernel").asks_compiler == asks
+    assert not FINISHED.find(wanted, "kernel").asks_compiler
 
 
 def test_compiler_confirms_a_typedef():
@@ -49,9 +48,9 @@ def test_compiler_confirms_a_typedef():
         "_Z1kIjEvPT_", "_Z1kI4halfEvPT_", "_Z1hILi1EEvP6__half", "_Z1fPj"])
     index = Index(entries, {}, has_source=True)
     for name, at in [("k<uint>", 0), ("k<uint32_t>", 0), ("k<__half>", 1), ("f(uint *)", 3)]:
-        assert index.find(name, "kernel") == ([entries[at]], "symbol", True)
+        assert index.find(name, "kernel") == ([entries[at]], True, True)
     for name, at in [("k<unsigned>", 0), ("h<1>", 2), ("h<1>(__half *)", 2)]:
-        assert index.find(name, "kernel") == ([entries[at]], None, False)
+        assert index.find(name, "kernel")[:2] == ([entries[at]], False)
 
 
 def test_variables_and_kernels_are_apart():

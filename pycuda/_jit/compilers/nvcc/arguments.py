@@ -78,10 +78,6 @@ class Arguments:
         for name, value in [*self._without_shell_macros(job, settings), ("-I", source.INCLUDE_DIR)]:
             self._add(name, value)
         self._add_output_options(job)
-        # -fdevice-syntax-only would leave the symbols out too. cicc refuses a second level.
-        if job.symbols_only and not any(each.has("-G", "-Xcicc")
-                                        for each in (job.options, environment_options(settings))):
-            self.words += ["-Xcicc", "-O0"]
         if mode.threads > 1:
             self.words.append(f"--split-compile={mode.threads}")
         if mode.keep:

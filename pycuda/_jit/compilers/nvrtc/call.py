@@ -143,8 +143,6 @@ def _invoke(call: Call, spelling: Spelling, name: str, more_options: Sequence[st
     job = call.job
     prelude = os.path.join(view + STAND_INS, f"pycuda-prelude-{call.mode.prelude}.h")
     options = [f"--pre-include={prelude}", *call.options, *more_options]
-    if job.symbols_only and call.toolkit.version >= (12, 9):
-        options.append("-fdevice-syntax-only")
     if call.mode.threads > 1:
         options.append(f"-split-compile={call.mode.threads}")
 

@@ -35,7 +35,6 @@ from pycuda._jit.cxx import lexer
 UNUSABLE = Failure(": its precompiled header may have changed the result", (), "", "")
 
 _KEPT = 4  # one for CUB takes 145 MB
-_FEW_EXPRESSIONS = 8  # whose code takes less time than the headers
 _ROOM = 2 << 30  # so that the headers leave most of the free space to others
 
 _PREAMBLE = (r"(?s)(?:\s|//[^\n]*|/\*.*?\*/"
@@ -68,13 +67,9 @@ def try_run(call: Call) -> Compiled | Failure | None:
     if not (preamble and _is_suitable(call) and _in_use.acquire(blocking=False)):
         return None
     try:
-        # A header does not fit a compile that stops after the front end, so generate the code.
-        result = _run_locked(call._replace(job=call.job._replace(symbols_only=False)), preamble)
+        return _run_locked(call, preamble)
     finally:
         _in_use.release()
-    if call.job.symbols_only and isinstance(result, Failure) and not result.messages():
-        return UNUSABLE  # only the back end refused it
-    return result
 
 
 def _preamble(text: str) -> str | None:
@@ -94,8 +89,6 @@ def _is_suitable(call: Call) -> bool:
     if mode.keep or call.in_child or mode.overlay or not mode.precompiled:
         return False
     if job.wrap or job.headers or job.options.has("-include"):
-        return False
-    if job.symbols_only and len(job.expressions) > _FEW_EXPRESSIONS:
         return False
     if any(re.search(_PRAGMA_WITH_STATE, lexer.spliced(text))
            for text in [job.text, *call.options]):

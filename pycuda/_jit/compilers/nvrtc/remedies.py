@@ -32,10 +32,9 @@ def _raise_standard(attempt: Attempt, failure: Failure) -> Attempt:
     too_old = "libcu++ requires at least C++" in failure.log or any(
         file.startswith(STAND_INS) and '"cuda::std" has no member' in message
         for file, _, message in source_errors(failure.log))
-    options = attempt.job.options
-    if not (too_old and {"c++03", "c++11", "c++14"}.intersection(options.values("-std"))):
-        return attempt
-    return _with_flag(attempt.with_job(options=options.without("-std")), "-std", "c++17")
+    if too_old and {"c++03", "c++11", "c++14"}.intersection(attempt.job.options.values("-std")):
+        return attempt._replace(job=attempt.job.with_flags(("-std", "c++17"), without=["-std"]))
+    return attempt
 
 
 def _accept_unannotated(attempt: Attempt, failure: Failure) -> Attempt:
@@ -107,10 +106,9 @@ def _c_names() -> set[str]:
 
 
 def _with_flag(attempt: Attempt, name: str, value: str | None) -> Attempt:
-    options = attempt.job.options
-    if (name, value) in options.flags:
+    if (name, value) in attempt.job.options.flags:
         return attempt
-    return attempt.with_job(options=options._replace(flags=(*options.flags, (name, value))))
+    return attempt._replace(job=attempt.job.with_flags((name, value)))
 
 
 REMEDIES = (_drop_helpers, _mend_headers, _raise_standard, _accept_unannotated, _respell_int64,
