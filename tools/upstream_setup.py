@@ -9,6 +9,7 @@ import importlib
 import io
 import os
 import runpy
+import subprocess
 import sys
 import sysconfig
 from pathlib import Path
@@ -53,7 +54,13 @@ def _find_toolkit() -> str | None:
     # pip takes the environment's own packages off the path of an isolated build.
     python_path = [*sys.path, sysconfig.get_path("platlib")]
     here = SimpleNamespace(environment=os.environ, python_path=python_path)
-    roots: list[str] = [*locate["roots_behind_nvcc"](here), *locate["toolkit_roots"](here)]
+    roots: list[str] = list(locate["toolkit_roots"](here))
+    if nvcc := locate["find_nvcc"]("nvcc", here):  # which may be a wrapper script, so ask it
+        done = subprocess.run([nvcc, "--dryrun", "--ptx", "kernel.cu"], capture_output=True,
+                              check=False)
+        includes = locate["dry_run_settings"](os.fsdecode(done.stdout + done.stderr))
+        roots[:0] = [os.path.dirname(os.path.realpath(folder))
+                     for folder in locate["quoted_dirs"](includes.get("INCLUDES", ""))]
     return next((root for root in roots if Path(root, "include", "cuda.h").is_file()), None)
 
 

@@ -53,7 +53,7 @@ def test_a_fork_waits_for_each_import_in_a_function():
 
     found = {node.name for tree in MODULES.values() for node in ast.walk(tree)
              if isinstance(node, ast.FunctionDef) and has_bare_import(node)}
-    assert found <= {"roots_behind_nvcc"}  # which only setup.py calls
+    assert not found
 
 
 def test_packages_are_small():

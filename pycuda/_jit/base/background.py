@@ -44,18 +44,18 @@ def submit(task: Callable[[], R]) -> Future[R]:
             thread = threading.Thread(target=_work, name="pycuda-submit", daemon=True)
             thread.start()
             _threads.add(thread)
-        _waiting.append((workers.expect(future), task))
+        _waiting.append((future, task))
     return future
 
 
 def _work() -> None:
-    workers.stop_on(_cancelled)
     while True:
         with _lock:
             if not _waiting:
                 _threads.remove(threading.current_thread())
                 return
             entry = _waiting.popleft()
+        workers.start_task([_cancelled], len(_threads))
         complete(*entry)
 
 

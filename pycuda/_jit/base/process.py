@@ -62,32 +62,16 @@ def _run_child(command: Sequence[str], folder: str, environment: Mapping[str, st
 
 def _kill_tree(pid: int) -> None:
     """Kill a process, and the programs that it has started."""
-    # Each generation is stopped before its children are listed, so that it starts no more.
-    tree: set[int] = set()
-    generation = {pid}
-    try:
-        while generation:
-            tree |= generation
-            _send(signal.SIGSTOP, generation)
-            generation = _children_of(tree) - tree
-    finally:
-        _send(signal.SIGKILL, tree)
-
-
-def _send(signal_number: int, pids: set[int]) -> None:
-    for pid in pids:
-        with contextlib.suppress(ProcessLookupError):
-            os.kill(pid, signal_number)
-
-
-def _children_of(parents: set[int]) -> set[int]:
-    children = set()
-    for pid in filter(str.isdigit, os.listdir("/proc")):
-        with contextlib.suppress(OSError, IndexError), open(f"/proc/{pid}/stat", "rb") as file:
-            # The line is "pid (name) state parent ...".
-            if int(file.read().rpartition(b") ")[2].split()[1]) in parents:
-                children.add(int(pid))
-    return children
+    with contextlib.suppress(ProcessLookupError):
+        os.kill(pid, signal.SIGSTOP)  # so that it starts no more
+        try:
+            for other in filter(str.isdigit, os.listdir("/proc")):
+                with contextlib.suppress(OSError), open(f"/proc/{other}/stat", "rb") as file:
+                    # The line is "pid (name) state parent ...".
+                    if file.read().rpartition(b") ")[2].split()[1:2] == [b"%d" % pid]:
+                        _kill_tree(int(other))
+        finally:
+            os.kill(pid, signal.SIGKILL)
 
 
 def _prefork_server() -> Any:

@@ -6,12 +6,13 @@ thread. So builds can be nested and run side by side without blocking each other
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import sys
 import threading
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from pycuda._jit.base import forks
 
@@ -45,64 +46,52 @@ def limit() -> int:
     return max(1, min(limits))
 
 
-class _Load:
-    """How busy the process is."""
-
-    def __init__(self) -> None:
-        self.changed = threading.Condition()
-        self.slots = 0  # that are taken
-        self.tasks: set[Future[Any]] = set()  # that will want one, and have not finished
-
-
 class _ThreadState(threading.local):
     cancelled: tuple[threading.Event, ...] = ()  # any of these stops the thread's work
+    side_by_side = 1  # tasks, with this thread's
     is_parallel = False
 
 
-_load, _thread = _Load(), _ThreadState()
+_thread = _ThreadState()
+_changed, _taken = threading.Condition(), 0  # slots
 
 
 def _reset_after_fork() -> None:
-    global _load
-    _load = _Load()
+    global _changed, _taken
+    _changed, _taken = threading.Condition(), 0
 
 
 forks.in_each_child(_reset_after_fork)
-
-
-def expect(task: Future[R]) -> Future[R]:
-    """Count the *task* as one that will want a slot, until it is done."""
-    _load.tasks.add(task)
-    task.add_done_callback(_load.tasks.discard)
-    return task
 
 
 @contextlib.contextmanager
 def slots(wanted: int = 1) -> Generator[int]:
     """Wait for a free slot, and yield how many threads the caller may keep busy.
 
-    That is at most *wanted*, and no more than an equal share among the expected tasks.
+    That is at most *wanted*, and no more than an equal share among tasks that run side by side.
     """
+    global _taken
     check_cancelled()
-    load, most, taken = _load, limit(), 0
+    most, granted = limit(), 0
     try:
-        with load.changed:
-            while load.slots >= most:
+        with _changed:
+            while _taken >= most:
                 check_cancelled()
-                load.changed.wait(WAIT_SLICE)
-            share = max(1, most // max(1, len(load.tasks)))
-            taken = min(wanted, share, most - load.slots)
-            load.slots += taken
-        yield taken
+                _changed.wait(WAIT_SLICE)
+            granted = min(wanted, max(1, most // _thread.side_by_side), most - _taken)
+            _taken += granted
+        yield granted
     finally:
-        with load.changed:
-            load.slots -= taken
-            load.changed.notify_all()
+        with _changed:
+            _taken -= granted
+            _changed.notify_all()
 
 
-def stop_on(*cancelled: threading.Event) -> None:
-    """Have :func:`check_cancelled` end this thread's work once one of these is set."""
-    _thread.cancelled = cancelled
+def start_task(cancelled: Sequence[threading.Event], side_by_side: int, is_parallel: bool = False
+               ) -> None:
+    """Make this thread's work one of so many tasks, which ends once it is *cancelled*."""
+    _thread.cancelled, _thread.side_by_side = tuple(cancelled), side_by_side
+    _thread.is_parallel = is_parallel
 
 
 def check_cancelled() -> None:
@@ -127,22 +116,15 @@ def parallel(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
     if len(items) < 2 or _thread.is_parallel:
         return [function(item) for item in items]
 
-    outer, cancelled, all_expected = _thread.cancelled, threading.Event(), threading.Event()
-
-    def start_thread() -> None:
-        _thread.is_parallel = True
-        stop_on(*outer, cancelled)
-        all_expected.wait()  # or the first task would take more than its share of the slots
-
-    pool = ThreadPoolExecutor(limit(), "pycuda-compile", start_thread)
+    cancelled = threading.Event()
+    pool = ThreadPoolExecutor(limit(), "pycuda-compile", functools.partial(
+        start_task, [*_thread.cancelled, cancelled], _thread.side_by_side*len(items), True))
     try:
         try:
-            tasks = [expect(pool.submit(function, item)) for item in items]
+            tasks = [pool.submit(function, item) for item in items]
         except RuntimeError:  # no executor takes work once the main thread has ended
             return [function(item) for item in items]
-        all_expected.set()
         return [result_of(task) for task in tasks]
     finally:
         cancelled.set()
-        all_expected.set()
         pool.shutdown(cancel_futures=True)

@@ -51,7 +51,7 @@ def header(path: str, is_system: bool) -> Header | None:
     except (OSError, ValueError):
         return None
 
-    found = Header(record, scanner.scan_file(data, is_system))
+    found = Header(record, scanner.scan_text(data, is_system))
     if len(_known) >= _REMEMBERED:
         _known.clear()
     _known[path, is_system] = found

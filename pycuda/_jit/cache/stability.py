@@ -6,8 +6,8 @@ only if no part of the path was replaced meanwhile: no folder, no symlink, and n
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
-import stat
 import time
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -15,18 +15,13 @@ from typing import NamedTuple
 from pycuda._jit.cache import stamps
 
 
-_MOST_LINKS = 40  # in one path, as on Linux
-
-#: The device and the inode of an entry, or None if there is no such entry.
-Identity = tuple[int, int] | None
-
-
 class Start(NamedTuple):
-    """The moment at which a build began, and what was seen then. Paths have no symlinks."""
+    """The moment at which a build began, and what was seen then."""
 
     time: int  # as from time.time_ns
-    identities: Mapping[str, Identity]
-    #: The names in some folders, in lower case.
+    #: The status of each folder on the way to the headers, or None if it is missing.
+    folders: Mapping[str, os.stat_result | None]
+    #: The names in some folders, in lower case, by the folders' real paths.
     listings: Mapping[str, frozenset[str]]
 
 
@@ -35,107 +30,68 @@ def begin(user_dirs: Sequence[str], system_dirs: Sequence[str]) -> Start:
 
     *user_dirs* are those that the program may have just written to, such as the source's own.
     """
-    now = time.time_ns()
-    paths = Paths(Start(now, {}, {}))
-    for folder in system_dirs:
-        paths.follow(folder)
-    listings = {}
-    for folder in user_dirs:
-        place = paths.follow(folder)
-        with contextlib.suppress(OSError):
-            listings[place.path] = frozenset(map(str.lower, os.listdir(folder)))
+    now, folders, listings = time.time_ns(), {}, {}
+    for folder in dict.fromkeys([*user_dirs, *system_dirs]):
+        for path in (folder, real_path := os.path.realpath(folder)):
+            while path not in folders:
+                folders[path], path = _status(path), os.path.dirname(path)
+        if folder in user_dirs:
+            with contextlib.suppress(OSError):
+                listings[real_path] = frozenset(map(str.lower, os.listdir(folder)))
     if user_dirs:
         stamps.wait_a_tick()
-    return Start(now, paths.identities, listings)
-
-
-class Place(NamedTuple):
-    """Where a path leads."""
-
-    path: str  # without symlinks, and up to the first component that is missing
-    status: os.stat_result | None  # None if one is missing
-    is_steady: bool  # no component was replaced or added
-    may_be_removed: bool = False  # the missing one may have been there at the start
+    return Start(now, folders, listings)
 
 
 class Paths:
-    """Follows paths as they are now, one component at a time, and compares with the *start*."""
+    """Compares absolute paths, as they are now, with the *start*."""
 
     def __init__(self, start: Start) -> None:
-        self.identities: dict[str, Identity] = {}  # of all components that were met
         self._start = start
-        self._places: dict[str, Place] = {}
+        self._steady: dict[str, bool] = {}
+        self.has_changed = functools.cache(self._has_changed)
 
     def is_unchanged(self, path: str) -> bool:
         """Whether *path* has led to the same file all along, and that was not edited."""
-        place = self.follow(path)
-        return place.is_steady and not self.has_changed(place)
+        return self.is_steady(path) and not self.has_changed(path)
 
-    def follow(self, path: str, links: int = 0) -> Place:
-        """Return where the absolute *path* leads, which was reached through so many *links*."""
-        if path not in self._places:
-            parent, name = os.path.split(path)
-            if parent == path:
-                self._places[path] = Place(os.path.normcase(path), _status(path), True)
-            else:
-                self._places[path] = self._enter(self.follow(parent, links), name, links)
-        return self._places[path]
+    def is_steady(self, path: str) -> bool:
+        """Whether no part of *path* was added, removed or replaced. It may be missing all along."""
+        folder, name = os.path.split(path)
+        if folder != path and path not in self._steady:
+            self._steady[path] = False  # which ends a loop of symlinks
+            # To create, remove or rename an entry changes its folder.
+            is_same = self.is_steady(folder) and (name in ("", ".", "..") or not (
+                self.has_changed(folder) and self._may_be_another(path)))
+            self._steady[path] = is_same and (not os.path.islink(path) or self.is_steady(
+                os.path.join(os.path.realpath(folder), os.readlink(path))))
+        return self._steady.get(path, True)
 
-    def _enter(self, folder: Place, name: str, links: int) -> Place:
-        if folder.status is None or name in ("", "."):
-            return folder
-        if name == "..":
-            parent = os.path.dirname(folder.path)
-            return Place(parent, _status(parent), folder.is_steady)
-
-        path = os.path.join(folder.path, os.path.normcase(name))
+    def _has_changed(self, path: str) -> bool:
+        """Whether what *path* leads to may have been edited or, as a folder, got other entries."""
         status = _status(path)
-        identity = self.identities[path] = (status.st_dev, status.st_ino) if status else None
-        is_steady = folder.is_steady and self._start.identities.get(path, identity) == identity
-        if status is None:
-            return Place(path, None, is_steady, self._may_have_held(folder, name))
+        return status is not None and stamps.changed_after(path, status, self._start.time)
 
-        is_steady = is_steady and not self._may_be_replaced(folder, path, status)
-        if not stat.S_ISLNK(status.st_mode):
-            return Place(path, status, is_steady)
-        target = self._follow_link(folder, path, links)
-        return target._replace(is_steady=is_steady and target.is_steady)
-
-    def _follow_link(self, folder: Place, path: str, links: int) -> Place:
-        if links < _MOST_LINKS:
-            with contextlib.suppress(OSError):
-                return self.follow(os.path.join(folder.path, os.readlink(path)), links + 1)
-        return Place(path, None, False)
-
-    def has_changed(self, place: Place) -> bool:
-        """Whether it is missing, or may have been edited or, for a folder, got other entries."""
-        return not place.status or stamps.changed_after(place.path, place.status, self._start.time)
-
-    def _may_be_replaced(self, folder: Place, path: str, status: os.stat_result) -> bool:
-        """Whether the entry *path* of *folder* may have been another since the start."""
-        listing = self._start.listings.get(folder.path)
-        if listing is not None and os.path.basename(path).lower() not in listing:
+    def _may_be_another(self, path: str) -> bool:
+        """Whether the entry *path*, in a folder that has changed, may be what changed."""
+        folder, name = os.path.split(path)
+        folder, (moment, folders, listings) = os.path.realpath(folder), self._start
+        before = [folders[each] for each in (path, os.path.join(folder, name)) if each in folders]
+        status = _status(path, follow_symlinks=False)
+        if folder in listings and bool(status) != (name.lower() in listings[folder]):
             return True
-        # To create or rename an entry changes both the entry and its folder.
-        if not (self.has_changed(folder) and stamps.changed_after(path, status, self._start.time)):
-            return False
-        if not stat.S_ISDIR(status.st_mode):
+        if not status:
+            return any(before) or not (before or folder in listings)
+        is_same = any(each and os.path.samestat(each, status) for each in before)
+        if before and not is_same and not os.path.islink(path):
             return True
-        # Both also change if each merely gets a new file, as in /tmp or a project's folder.
-        got_files = stamps.is_after(status.st_mtime_ns, self._start.time)
-        return not (got_files and path in self._start.identities)
-
-    def _may_have_held(self, folder: Place, name: str) -> bool:
-        """Whether *folder*, which has no entry *name* now, may have had one since the start."""
-        if not self.has_changed(folder):
-            return False
-        if folder.path in self._start.listings:
-            return name.lower() in self._start.listings[folder.path]
-        return os.path.join(folder.path, os.path.normcase(name)) not in self._start.identities
+        # A rename changes an entry's status. So does a new file in it, as in /tmp or a project.
+        only_got_files = is_same and stamps.is_after(status.st_mtime_ns, moment)
+        return stamps.changed_after(path, status, moment) and not only_got_files
 
 
-def _status(path: str) -> os.stat_result | None:
+def _status(path: str, follow_symlinks: bool = True) -> os.stat_result | None:
     try:
-        return os.lstat(path)
+        return os.stat(path, follow_symlinks=follow_symlinks)
     except (OSError, ValueError):
         return None

@@ -9,8 +9,11 @@ import re
 import shutil
 import sys
 from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
 
-from pycuda._jit.base.settings import Settings
+
+if TYPE_CHECKING:
+    from pycuda._jit.base.settings import Settings
 
 
 WINDOWS = sys.platform == "win32"
@@ -165,16 +168,3 @@ def quoted_dirs(setting: str) -> list[str]:
     """Return the folders in a setting such as ``"-I/a b" "-isystem" "/c" "/LIBPATH:C:/d"``."""
     words = [quoted or bare for quoted, bare in re.findall(r'"([^"]*)"|(\S+)', setting)]
     return [re.sub(r"^(-[IL]|/LIBPATH:)", "", word) for word in words if word != "-isystem"]
-
-
-def roots_behind_nvcc(settings: Settings) -> list[str]:
-    """Ask nvcc, which may be a wrapper script, for the folders that hold its ``include``."""
-    import subprocess
-
-    nvcc = find_nvcc("nvcc", settings)
-    if not nvcc:
-        return []
-    done = subprocess.run([nvcc, "--dryrun", "--ptx", "kernel.cu"], capture_output=True,
-                          env=settings.environment, check=False)
-    includes = dry_run_settings(os.fsdecode(done.stdout + done.stderr)).get("INCLUDES", "")
-    return [os.path.dirname(os.path.realpath(folder)) for folder in quoted_dirs(includes)]

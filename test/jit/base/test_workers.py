@@ -51,7 +51,7 @@ def test_cancelled_task_starts_no_further_compile():
     cancelled, started = threading.Event(), []
 
     def task():
-        workers.stop_on(cancelled)
+        workers.start_task([cancelled], 1)
         for number in range(3):
             with workers.slots():
                 started.append(number)

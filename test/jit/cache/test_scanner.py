@@ -22,8 +22,8 @@ def test_clock(text, uses_clock):
 
 
 def test_clock_in_a_system_header():
-    assert scanner.scan_file(b"char when[] = __DATE__;", is_system=True).clock_macros
-    assert not scanner.scan_file(b"/* __DATE__ */", is_system=True).clock_macros
+    assert scanner.scan_text(b"char when[] = __DATE__;", is_system=True).clock_macros
+    assert not scanner.scan_text(b"/* __DATE__ */", is_system=True).clock_macros
 
 
 @pytest.mark.parametrize("texts", [
@@ -46,17 +46,17 @@ def test_clock_in_a_system_header():
     ["NAME=a", "#define HAVE __has_include(<NAME.h>)\n"],
     ["HAVE(x)=__has_include(<x>)"]])
 def test_computed_names(texts):
-    assert scanner.has_computed_test(scan(*texts), scan(*texts))
+    assert "__has_include" in scanner.why_uncacheable(scan(*texts))
 
 
 @pytest.mark.parametrize(("text", "tested"), [
-    ('#if __has_include( "a b.h" ) || __has_include(<sub/B.h>)', {'"a b.h"', "<sub/B.h>"}),
-    ("#if defined(__has_include) && __has_include /* why */ (<a.h>)", {"<a.h>"}),
-    ("#define HAVE_A __has_include(<a.h>)\n", {"<a.h>"}),
-    (ALIAS + "#if MY_HAS_INCLUDE(<a.h>)", {"<a.h>"}),
+    ('#if __has_include( "a b.h" ) || __has_include(<sub/B.h>)', {"a b.h", "sub/B.h"}),
+    ("#if defined(__has_include) && __has_include /* why */ (<a.h>)", {"a.h"}),
+    ("#define HAVE_A __has_include(<a.h>)\n", {"a.h"}),
+    (ALIAS + "#if MY_HAS_INCLUDE(<a.h>)", {"a.h"}),
     ("#ifndef __has_include\n#define __has_include(x) 0\n#endif // __has_include", set()),
     ("// __has_include(NAME)\n/* __has_include(<a.h>) */", set()),
     ("#if LIB_HAS_INCLUDE_DIR\nbool has_include(int);", set())])
 def test_plain_names(text, tested):
     assert scan(text).tested == tested
-    assert not scanner.has_computed_test(scan(text), scan(text))
+    assert not scanner.why_uncacheable(scan(text))

@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 import os
+import subprocess
 import sys
 
 import pytest
@@ -36,10 +37,8 @@ def test_nvcc_from_a_wheel_needs_no_path(tmp_path, monkeypatch):
     assert locate.find_nvcc("nvcc-99", Settings.read()) is None
 
 
-def test_toolkit_behind_a_script(wrap_nvcc, monkeypatch):
-    monkeypatch.setenv("PATH", os.path.dirname(wrap_nvcc()) + os.pathsep + os.environ["PATH"])
-    roots = locate.roots_behind_nvcc(Settings.read())
-    assert locate.first_file([*roots, "/usr"], "include/cuda.h")
+def test_build_script_can_run_it_without_the_package():
+    subprocess.run([sys.executable, "-I", "-S", locate.__file__], check=True)
 
 
 def test_windows_names(monkeypatch):
