@@ -93,7 +93,8 @@ def _cache(settings: Settings) -> str:
 def _clear_cache() -> None:
     """Clear the cache, also while ``PYCUDA_DISABLE_CACHE`` is set."""
     settings = Settings.read()
-    store = Store(settings.default_cache_root or settings.user_cache_root, settings)
+    root = settings.environment.get("PYCUDA_CACHE_DIR") or settings.user_cache_root
+    store = Store(root, settings)
     print(f"Removed {store.clear()} entries from {store.folder}.")
 
 

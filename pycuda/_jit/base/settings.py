@@ -4,15 +4,15 @@ from __future__ import annotations
 import os
 import re
 import sys
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from pycuda._errors import InputError
+from pycuda._jit.base.options import Options, parse_options, split_words
 
 
 if sys.platform != "linux":
     import platformdirs
-
-from collections.abc import Mapping
 
 
 _SIZE_UNITS = {None: 1, "K": 1 << 10, "M": 1 << 20, "G": 1 << 30}
@@ -49,11 +49,14 @@ class Settings(NamedTuple):
     def without_shortcuts(self) -> Settings:
         return self._replace(environment={**self.environment, "PYCUDA_NO_SHORTCUTS": "1"})
 
-    @property
-    def nvcc_flags(self) -> str:
-        """What nvcc adds to its command line by itself."""
-        return " ".join(self.environment.get(name, "")
-                        for name in ("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS")).strip()
+    def nvcc_options(self, variables: Sequence[str] = ("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS")
+                     ) -> Options:
+        """Return what nvcc adds to its command line from the environment."""
+        text = " ".join(self.environment.get(name, "") for name in variables).strip()
+        try:
+            return parse_options(split_words(text)) if text else Options()
+        except ValueError as error:
+            raise InputError(f"{' or '.join(variables)} is wrong: {error}") from None
 
     @property
     def cache_limit(self) -> int:
@@ -76,20 +79,13 @@ class Settings(NamedTuple):
         else:
             return platformdirs.user_cache_dir("pycuda", "pycuda")
 
-    @property
-    def default_cache_root(self) -> str | None:
-        """The cache's folder for a call that names none. None stands for no cache."""
-        named = self.environment.get("PYCUDA_CACHE_DIR")
-        if named is None:
-            return self.user_cache_root
-        return named or None
-
     def cache_root(self, cache_dir: str | os.PathLike[str] | bool | None = None) -> str | None:
         """Return the cache's folder for a call's *cache_dir*. None stands for no cache."""
         if "PYCUDA_DISABLE_CACHE" in self.environment:
             return None
         if cache_dir is None or cache_dir is True:
-            return self.default_cache_root
+            named = self.environment.get("PYCUDA_CACHE_DIR")
+            return self.user_cache_root if named is None else named or None
         return os.fspath(cache_dir) if cache_dir else None
 
 

@@ -88,18 +88,16 @@ class Elf:
         return next((self._slice(section.offset, section.size) for section in self.sections
                      if section.name == name and section.type != _NOBITS), b"")
 
-    def symbols(self, without: tuple[bytes, ...] = ()) -> list[ElfSymbol]:
-        """Return all but those whose names start with one of *without*."""
+    def symbols(self) -> list[ElfSymbol]:
         table = next((section for section in self.sections if section.type == _SYMTAB), None)
-        return self._symbols(table, without) if table else []
+        return self._symbols(table) if table else []
 
-    def _symbols(self, table: Section, without: tuple[bytes, ...] = ()) -> list[ElfSymbol]:
+    def _symbols(self, table: Section) -> list[ElfSymbol]:
         if table.link >= len(self.sections):
             raise ValueError("its symbol table is damaged")
         names = self._slice(self.sections[table.link].offset, self.sections[table.link].size)
         return [ElfSymbol(_string(names, name), info & 15, info >> 4, other, section, value, size)
-                for name, info, other, section, value, size in self._table(table, _SYMBOL)
-                if not names.startswith(without, name)]
+                for name, info, other, section, value, size in self._table(table, _SYMBOL)]
 
     def with_symbols(self, edit: Callable[[list[ElfSymbol]], list[ElfSymbol]]) -> bytes:
         """Return the file with each of its symbol tables as *edit* gives it, at the same length."""

@@ -3,7 +3,7 @@ from __future__ import annotations
 
 import struct
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from pycuda._jit.base.arch import Arch
@@ -13,7 +13,9 @@ from pycuda._jit.base.kinds import PieceKind
 MAGIC = b"\x50\xed\x55\xba"
 
 _HEADER = struct.Struct("<4sHHQ")
-_ENTRY = struct.Struct("<HHIQIIHHIIIQ16x")
+# The fixed part of a record: its kind, its format, the sizes of its header and of its data, the
+# offset of its settings, its minor and major version, its architecture, and flags.
+_RECORD = struct.Struct("<HHIQ4xIHHI8xQ16x")
 _SPAN = struct.Struct("<II")  # an offset or a count, and a size
 _KINDS: dict[int, PieceKind] = {1: "ptx", 2: "cubin", 8: "ltoir"}
 _GROUP = 0x100  # the kind of a record that holds several entries
@@ -29,26 +31,7 @@ class Entry(NamedTuple):
     version: tuple[int, int]  # of the entry's own format
     data: bytes
     settings: bytes = b""  # options for finishing PTX or LTO-IR, or a NUL and a cubin's needs
-    compressed: bool = False
-    #: Where its record starts and ends in the fatbin that was read.
-    record: tuple[int, int] = (0, 0)
-
-
-class _Header(NamedTuple):
-    """The fixed part of a record. Its name and its settings follow, and then its data."""
-
-    kind: int
-    format: int
-    header_size: int
-    size: int
-    compressed_size: int
-    settings_at: int
-    minor: int
-    major: int
-    number: int
-    name_at: int
-    name_size: int
-    flags: int
+    compressed: bytes = b""  # its whole record, if the data is compressed
 
 
 def read(data: bytes) -> list[Entry]:
@@ -56,8 +39,7 @@ def read(data: bytes) -> list[Entry]:
 
     A fatbin from nvcc's ``--concat`` is opaque, and gives none.
     """
-    records: list[tuple[_Header, int]] = []
-    at = 0
+    records, at = [], 0
     while data.startswith(MAGIC, at):
         if at + _HEADER.size > len(data):
             raise ValueError("it is truncated")
@@ -65,11 +47,19 @@ def read(data: bytes) -> list[Entry]:
         end = at + header_size + size
         if header_size < _HEADER.size or end > len(data):
             raise ValueError("it is truncated")
-        records += _records(data, at + header_size, end)
+        at += header_size
+        while at + _RECORD.size <= end:
+            kind, _, header_size, size, *_ = _RECORD.unpack_from(data, at)
+            if header_size < _RECORD.size:
+                break
+            records.append((kind, data[at:at + header_size + size]))
+            at += header_size + size
+        if at != end:
+            raise ValueError("its fatbin framing is damaged")
         at = _aligned(end)
-    if any(header.kind == _GROUP for header, _ in records):
+    if any(kind == _GROUP for kind, _ in records):
         return []
-    if entries := [_entry(data, header, at) for header, at in records if header.kind in _KINDS]:
+    if entries := [_entry(record) for kind, record in records if kind in _KINDS]:
         return entries
     raise ValueError("it holds no code")
 
@@ -78,26 +68,13 @@ def _aligned(size: int) -> int:
     return size + -size % 8
 
 
-def _records(data: bytes, at: int, end: int) -> Iterator[tuple[_Header, int]]:
-    """Yield the header and the offset of each record from *at* to *end*."""
-    while at + _ENTRY.size <= end:
-        header = _Header(*_ENTRY.unpack_from(data, at))
-        if header.header_size < _ENTRY.size:
-            break
-        yield header, at
-        at += header.header_size + header.size
-    if at != end:
-        raise ValueError("its fatbin framing is damaged")
-
-
-def _entry(data: bytes, header: _Header, at: int) -> Entry:
-    kind, start = _KINDS[header.kind], at + header.header_size
-    stop = start + header.size
-    suffix = next((name for name, bit in _SUFFIXES.items() if header.flags & bit), "")
-    settings = data[at + header.settings_at + _SPAN.size:start] if header.settings_at else b""
-    return Entry(kind, Arch(header.number, suffix, virtual=kind != "cubin"),
-                 (header.major, header.minor), data[start:stop], settings.rstrip(b"\0"),
-                 bool(header.flags & _COMPRESSED), (at, stop))
+def _entry(record: bytes) -> Entry:
+    code, _, start, _, settings_at, minor, major, number, flags = _RECORD.unpack_from(record)
+    kind = _KINDS[code]
+    suffix = next((name for name, bit in _SUFFIXES.items() if flags & bit), "")
+    settings = record[settings_at + _SPAN.size:start] if settings_at else b""
+    return Entry(kind, Arch(number, suffix, virtual=kind != "cubin"), (major, minor),
+                 record[start:], settings.rstrip(b"\0"), record if flags & _COMPRESSED else b"")
 
 
 def best_for(entries: Iterable[Entry], gpu: int) -> Entry | None:
@@ -106,18 +83,9 @@ def best_for(entries: Iterable[Entry], gpu: int) -> Entry | None:
     return max(usable, key=lambda entry: (entry.kind == "cubin", entry.arch), default=None)
 
 
-def extract(data: bytes, entry: Entry) -> bytes:
-    """Return a fatbin with only the record of *entry*, which :func:`read` found in *data*."""
-    start, stop = entry.record
-    return _framed(data[start:stop])
-
-
 def write(entries: Iterable[Entry]) -> bytes:
-    """Return a fatbin of the *entries*, which are not compressed."""
-    return _framed(b"".join(map(_record, entries)))
-
-
-def _framed(records: bytes) -> bytes:
+    """Return a fatbin of the *entries*."""
+    records = b"".join(entry.compressed or _record(entry) for entry in entries)
     return _HEADER.pack(MAGIC, 1, _HEADER.size, len(records)) + records
 
 
@@ -128,12 +96,10 @@ def _record(entry: Entry) -> bytes:
     flags = _HOST | _SUFFIXES.get(entry.arch.suffix, 0)
     if entry.kind == "cubin" and entry.arch.number >= 100:
         flags |= _FINALIZABLE
-    header = _Header(
-        kind=next(number for number, name in _KINDS.items() if name == entry.kind), format=0x101,
-        header_size=_ENTRY.size + len(settings), size=len(data), compressed_size=0,
-        settings_at=_ENTRY.size if settings else 0, minor=entry.version[1], major=entry.version[0],
-        number=entry.arch.number, name_at=0, name_size=0, flags=flags)
-    return _ENTRY.pack(*header) + settings + data
+    code = next(number for number, name in _KINDS.items() if name == entry.kind)
+    return _RECORD.pack(
+        code, 0x101, _RECORD.size + len(settings), len(data), _RECORD.size if settings else 0,
+        entry.version[1], entry.version[0], entry.arch.number, flags) + settings + data
 
 
 def _settings(entry: Entry) -> bytes:
@@ -143,4 +109,4 @@ def _settings(entry: Entry) -> bytes:
             return b""
         size -= 1  # the leading NUL does not count
     text = entry.settings.ljust(_aligned(len(entry.settings) + 1), b"\0")
-    return _SPAN.pack(_ENTRY.size + _SPAN.size, size) + text
+    return _SPAN.pack(_RECORD.size + _SPAN.size, size) + text

@@ -218,12 +218,6 @@ def cuda_of_ptx(version: Version) -> Version:
     return _CUDA_OF_PTX.get(version, (version[0] + 4, version[1]))
 
 
-def _ptx_version(data: bytes) -> Version:
-    start = _PTX_START.match(ptx_statements(data))
-    assert start
-    return int(start[1]), int(start[2])
-
-
 def as_entry(code: Code, arch: Arch) -> fatbin.Entry:
     """Prepare a cubin, PTX or LTO-IR, built for *arch*, for :func:`fatbin.write`."""
     if code.kind == "cubin":
@@ -231,7 +225,8 @@ def as_entry(code: Code, arch: Arch) -> fatbin.Entry:
         needs = b"\0" + file.contents(".nv.compat") if arch.number >= 100 else b""
         return fatbin.Entry("cubin", arch, (1, file.abi), code.data, needs)
     if code.kind == "ptx":
-        return fatbin.Entry("ptx", arch, _ptx_version(code.data), code.data,
+        major, minor, *_ = _PTX_START.findall(ptx_statements(code.data))[0]
+        return fatbin.Entry("ptx", arch, (int(major), int(minor)), code.data,
                             _COMPILE_ONLY if code.relocatable else b"")
     return fatbin.Entry("ltoir", arch, (code.data[4], code.data[5]), code.data,
                         "".join(code.math).encode())

@@ -115,8 +115,7 @@ def from_elf(file: elf.Elf, symbol: elf.ElfSymbol) -> Symbol | None:
 
 def _of_cubin(data: bytes) -> list[Symbol]:
     file = elf.Elf(data)
-    named = file.symbols(without=(b"$str",))  # cudadevrt has hundreds
-    return list(filter(None, (from_elf(file, symbol) for symbol in named)))
+    return list(filter(None, (from_elf(file, symbol) for symbol in file.symbols())))
 
 
 def _of_ptx(data: bytes) -> list[Symbol]:

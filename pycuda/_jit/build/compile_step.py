@@ -18,7 +18,6 @@ from pycuda._jit.cache import keys
 from pycuda._jit.compilers import attempts, debug_files, source
 from pycuda._jit.compilers.advice import advise
 from pycuda._jit.compilers.interface import Attempt, Compiled, Compiler, Failure, Job, Mode
-from pycuda._jit.compilers.nvcc.arguments import environment_options
 from pycuda._jit.linkers.interface import lto_settings
 
 
@@ -104,7 +103,7 @@ def _compile(context: BuildContext, compiler: Compiler, job: Job, label: str) ->
 def _with_its_settings(ltoir: bytes, job: Job, context: BuildContext) -> bytes:
     flags, arch = job.options.flags, parse_arch(job.arch)
     if context.compiler and context.compiler.toolkit.name == "nvcc":
-        flags += environment_options(context.request.settings).flags
+        flags += context.request.settings.nvcc_options().flags
     return with_note(ltoir, arch.suffix if arch else "", lto_settings(Options(flags)))
 
 

@@ -73,8 +73,7 @@ def run_plan(context: BuildContext) -> Artifact:
 
     nvcc_warned = artifact.log and context.compiler and context.compiler.toolkit.name == "nvcc"
     if nvcc_warned and host_calls.are_possible(artifact.log, request.options):
-        key = keys.key("host calls", request.inputs, request.options, request.headers, steps,
-                       request.name_expressions, artifact.log, artifact.dependencies)
+        key = keys.key("host calls", context.identity(), artifact.log, artifact.dependencies)
         context.cached(key, lambda: _refuse_host_calls(context, artifact))
     compilers = [context.compiler.toolkit.name] if context.compiler else []
     return artifact._replace(facts={**artifact.facts, BUILT_BY: compilers})
@@ -136,6 +135,6 @@ def _too_new_ptx(image: bytes, gpu: Gpu) -> bytes | None:
         entry = fatbin.best_for(fatbin.read(image), gpu.number)
         if not entry or entry.kind != "ptx" or cuda_of_ptx(entry.version) <= gpu.driver:
             return None
-        return fatbin.extract(image, entry) if entry.compressed else entry.data
+        return fatbin.write([entry]) if entry.compressed else entry.data
     code = identify(image, "the image")
     return image if code.kind == "ptx" and code.toolkit > gpu.driver else None

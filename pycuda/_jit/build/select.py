@@ -11,7 +11,6 @@ from pycuda._jit.base.arch import parse_arch, version_text
 from pycuda._jit.build.request import Request
 from pycuda._jit.cache.store import Store
 from pycuda._jit.compilers.interface import Compiler
-from pycuda._jit.compilers.nvcc.arguments import environment_options
 from pycuda._jit.compilers.nvcc.compiler import Nvcc
 from pycuda._jit.compilers.nvrtc.compiler import Nvrtc
 from pycuda._jit.linkers import nvjitlink
@@ -62,7 +61,7 @@ def _is_free_to_choose(request: Request) -> bool:
 def _prefers_nvrtc(request: Request) -> bool:
     if request.own_kernel and _is_free_to_choose(request):
         # Flags from the environment are meant for nvcc, but conda's only name its host compiler.
-        return not environment_options(request.settings).without("-ccbin").flags
+        return not request.settings.nvcc_options().without("-ccbin").flags
     return request.backend == "nvrtc"
 
 

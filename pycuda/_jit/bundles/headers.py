@@ -19,8 +19,6 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from pycuda._jit.base.options import Options, parse_options, split_words
-from pycuda._jit.base.settings import Settings
 from pycuda._jit.build.request import Request
 from pycuda._jit.cache.folders import search_for, with_slashes
 from pycuda._jit.compilers.source import INCLUDE_DIR
@@ -41,8 +39,6 @@ _TOOLKIT_FILE = (r"include/(targets/x64/)?(cccl|crt|cub|cuda|nv|thrust)/"
 _TOOLKIT_LICENCE = rb"NOTICE TO (LICENSEE|USER)|NVIDIA CORPORATION and its licensors"
 
 
-# {{{ the folders of a call
-
 def without_folders(text: str) -> str:
     """Return source *text* with each absolute path that it includes cut down to the file's name."""
     return re.sub(_ABSOLUTE_INCLUDE, lambda found: f"{found[1]}/{os.path.basename(found[2])}", text)
@@ -62,13 +58,8 @@ def _own_folders(request: Request) -> list[str]:
     return [os.path.dirname(path) for path in files]
 
 
-def ambient_options(settings: Settings) -> Options:
-    """Return the options that nvcc takes from the environment."""
-    return parse_options(split_words(settings.nvcc_flags) if settings.nvcc_flags else [])
-
-
 def _include_path(request: Request) -> list[str]:
-    environment, ambient = request.settings.environment, ambient_options(request.settings)
+    environment, ambient = request.settings.environment, request.settings.nvcc_options()
     folders = [*request.options.values("-I"), *ambient.values("-I"),
                *environment.get("CPATH", "").split(os.pathsep),
                *request.options.include_dirs(), *ambient.include_dirs(),
@@ -121,10 +112,6 @@ def is_toolkit_library(path: str) -> bool:
     return path.endswith((".a", ".lib")) and bool(
         _toolkit_of(os.path.dirname(os.path.realpath(path))))
 
-# }}}
-
-
-# {{{ looking at the files
 
 def _read(path: str) -> bytes | None:
     try:
@@ -218,10 +205,6 @@ class Files:
             return os.path.join(folder, min(names))
         return str(min(views[len(searched)])) if len(views) > len(searched) else None
 
-# }}}
-
-
-# {{{ describing what a build read
 
 def describe(request: Request, paths: Iterable[str]) -> dict[str, Any]:
     """Return, as JSON, what :meth:`Files.difference` needs of a build that read the *paths*."""
@@ -318,5 +301,3 @@ def _subfolders(files: Files, folders: Sequence[str], names: Mapping[str, Sequen
                         waiting.add(posixpath.dirname(name))
             subfolders |= waiting
     return sorted(subfolders), unseen
-
-# }}}

@@ -8,7 +8,7 @@ from pycuda._jit.base import log
 from pycuda._jit.build.artifact import Artifact
 from pycuda._jit.build.compile_step import UnknownNameError
 from pycuda._jit.build.request import Request
-from pycuda._jit.bundles import headers, keys
+from pycuda._jit.bundles import keys
 from pycuda._jit.bundles.archive import Facts, Record
 from pycuda._jit.cache.dependencies import Dependencies
 from pycuda._jit.queries.kinds import Result
@@ -50,4 +50,4 @@ def circumstances(request: Request) -> Facts:
     These are not in the key, because the machine that runs the program usually has neither.
     """
     return {"backend": request.backend,
-            "nvcc_flags": keys.portable_flags(headers.ambient_options(request.settings))}
+            "nvcc_flags": keys.portable_flags(request.settings.nvcc_options())}

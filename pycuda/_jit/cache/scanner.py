@@ -63,12 +63,10 @@ def scan_text(data: bytes, is_system: bool = False) -> Scan:
     text = data.decode("utf-8-sig", "surrogateescape")
     spliced = lexer.spliced(text)
     found = _scan_code(spliced)
-    if found.clock_macros or "" in found.tested or (found.tested and not is_system):
-        code = lexer.without_comments(text)  # which is slow, and needless for most
-        found = _scan_code(code)
-        if found.clock_macros and not lexer.is_ambiguous(text):  # leave out those in strings
-            words = {token.text for token in lexer.tokens(code)}
-            found = found._replace(clock_macros=found.clock_macros & words)
+    if "" in found.tested or (found.tested and not is_system):
+        found = _scan_code(lexer.without_comments(text))  # which is slow, and needless for most
+    if found.clock_macros and not lexer.is_ambiguous(text):  # leave out those in strings
+        found = found._replace(clock_macros=frozenset(lexer.find_in_code(_CLOCK_MACRO, text)))
     if is_system:
         return Scan(found.clock_macros, found.tested)
 

@@ -7,7 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from pycuda._jit.cxx.types import Array, Opaque, Pointer, Scalar, Type, fields_of, flatten
+from pycuda._jit.cxx.types import (
+    Array,
+    Opaque,
+    Pointer,
+    Scalar,
+    Struct,
+    Type,
+    fields_of,
+    flatten,
+)
 
 
 _KINDS = {"b": "bool", "i": "signed", "u": "unsigned", "f": "float", "c": "float", "S": "char"}
@@ -42,7 +51,9 @@ def fits(whole: Type, dtype: np.dtype[Any]) -> bool:
     if any(place[0] in names and place not in places for place in _dtype_places(dtype)):
         return False
     given = sorted(_scalars(dtype))
-    return _have_one_scalar(whole, given, dtype.itemsize) or (
+    _, kind, size = given[0] if given else (0, "", 1)
+    is_uniform = given == [(offset, kind, size) for offset in range(0, dtype.itemsize, size)]
+    return (is_uniform and _consists_of(whole, kind, size)) or (
         whole.size == dtype.itemsize and _have_same_scalars(whole, given))
 
 
@@ -57,25 +68,23 @@ def _is_raw(whole: Type, dtype: np.dtype[Any]) -> bool:
     return is_void or dtype == np.uint8
 
 
-def _have_one_scalar(whole: Type, given: list[tuple[int, str, int]], itemsize: int) -> bool:
-    if not given:
-        return False
-    _, kind, size = given[0]
-    runs = list(flatten(whole))
-    return (given == [(offset, kind, size) for offset in range(0, itemsize, size)]
-            and sum(run.length for run in runs) * size == whole.size
-            and all(_is_same(run.type, kind, size) for run in runs))
+def _consists_of(whole: Type, kind: str, size: int) -> bool:
+    """Whether *whole* has only this scalar, and no padding."""
+    if isinstance(whole, Array):
+        return not whole.length or _consists_of(whole.element, kind, size)
+    if parts := [field.type for field in fields_of(whole)]:
+        return whole.size == sum(part.size for part in parts) and all(
+            _consists_of(part, kind, size) for part in parts)
+    return not isinstance(whole, Struct) and _is_same(whole, kind, size)
 
 
 def _have_same_scalars(whole: Type, given: list[tuple[int, str, int]]) -> bool:
     wanted = []
-    for run in flatten(whole):
-        end = run.offset + run.length*run.type.size
-        if isinstance(run.type, Opaque):
-            given = [each for each in given if not run.offset <= each[0] < end]
+    for _, offset, part in sorted(flatten(whole), key=lambda each: each.offset):
+        if isinstance(part, Opaque):
+            given = [each for each in given if not offset <= each[0] < offset + part.size]
         else:
-            wanted += [(offset, run.type) for offset in range(run.offset, end, run.type.size)]
-    wanted.sort(key=lambda each: each[0])
+            wanted.append((offset, part))
     return len(wanted) == len(given) and all(
         offset == its_offset and _is_same(scalar, kind, size)
         for (offset, scalar), (its_offset, kind, size) in zip(wanted, given, strict=True))

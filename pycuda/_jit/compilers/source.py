@@ -4,6 +4,7 @@ from __future__ import annotations
 import os
 import re
 import sys
+from collections import Counter
 
 from pycuda._errors import InputError
 from pycuda._jit.base.files import write_file
@@ -18,12 +19,12 @@ INCLUDE_DIR = os.path.normpath(os.path.join(os.path.abspath(__file__), "../../..
 #: What the messages of either compiler call the file that holds the name expressions.
 EXPRESSIONS_FILE = "name_expressions"
 
-#: A line end for nvcc, but not for NVRTC. GCC also takes spaces after a backslash as part of it.
-ODD_LINE_END = r"\r(?!\n)" if sys.platform == "win32" else r"\r(?!\n)|(?<=\\)[ \t]+(?:\r\n?|\n)"
+# A line end for nvcc, but not for NVRTC. GCC also takes spaces after a backslash as part of it.
+_ODD_LINE_END = r"\r(?!\n)" if sys.platform == "win32" else r"\r(?!\n)|(?<=\\)[ \t]+(?:\r\n?|\n)"
+# NVRTC takes each byte in these for a character.
+_UNICODE_LITERAL = r"""(?:u8|[uUL])(?:"(?:\\.|[^"\\\n])*"|'[^'\\\n]')"""
 
-# This matches a directive as lexer.statements spells it.
-_CXX_HEADER = r'# include (< |")(cub ?/|thrust ?/|cuda ?/ ?std ?/|cooperative_groups ?\. ?h)'
-_OPENERS = {"}": "{", ")": "("}
+_CXX_HEADER = r'#\s*include\s*[<"](cub/|thrust/|cuda/std/|cooperative_groups\.h)'
 
 
 def encode(text: str) -> bytes:
@@ -33,8 +34,13 @@ def encode(text: str) -> bytes:
         raise InputError(f"the source is not valid Unicode: {error}") from None
 
 
-def with_line_feeds(text: str) -> str:
-    return re.sub(ODD_LINE_END, "\n", text)
+def portable(text: str) -> str:
+    """Return *text* in a spelling that NVRTC reads as nvcc reads the original."""
+    def escaped(literal: str) -> str:
+        return re.sub(r"[^\x00-\x7f\udc80-\udcff]", lambda c: f"\\U{ord(c[0]):08x}", literal)
+
+    text = re.sub(_ODD_LINE_END, "\n", text)
+    return text if text.isascii() else lexer.replace_in_code(_UNICODE_LITERAL, escaped, text)
 
 
 def macros(value: str) -> list[str]:
@@ -65,20 +71,17 @@ def wrapper_must_fail(job: Job) -> bool:
     if lexer.is_ambiguous(text) or job.options.has("-include") or re.search(r"C\+\+|}", defined):
         return False
     # After these directives, the text can be neither left out nor inside extern "C++".
-    harmless = r"# (define|pragma)"
+    harmless = r"#\s*(define|pragma)"
     if not (job.headers or job.options.include_dirs()):
-        harmless += r"|# include < \w+( \. h)? >"
-    depth = {"{": 0, "(": 0}
-    for kind, token in lexer.statements(text):
-        if token in depth:
-            depth[token] += 1
-        elif token in _OPENERS:
-            depth[_OPENERS[token]] -= 1
-        if '"C++"' in token or depth["{"] < 0:  # the text leaves the wrapper
+        harmless += r"|#\s*include\s*<\w+(\.h)?>"
+    seen: Counter[str] = Counter()
+    for token in lexer.find_in_code(r'#[^\n]*|"C\+\+"|template\b|[(){}]', text):
+        seen[token] += 1
+        if '"C++"' in token or seen["}"] > seen["{"]:  # the text leaves the wrapper
             return False
-        if (token == "template" and not depth["("]) or re.match(_CXX_HEADER, token):
+        if (token == "template" and seen["("] == seen[")"]) or re.match(_CXX_HEADER, token):
             return True
-        if kind == "directive" and not re.match(harmless, token):
+        if token.startswith("#") and not re.match(harmless, token):
             return False
     return False
 
@@ -97,5 +100,5 @@ def own_folder(job: Job) -> list[str]:
 def write_headers(job: Job, folder: str) -> list[str]:
     """Write the headers in memory below *folder*, and return the folders to search for them."""
     for name, text in job.headers:
-        write_file(folder, os.path.join("headers", name), encode(with_line_feeds(text)))
+        write_file(folder, os.path.join("headers", name), encode(portable(text)))
     return [os.path.join(folder, "headers")] if job.headers else []

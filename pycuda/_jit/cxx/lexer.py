@@ -1,39 +1,21 @@
 """The one scanner of C++ text. It expands no macro and reads no header."""
 from __future__ import annotations
 
-import functools
 import re
-from collections.abc import Iterator
-from typing import Literal, NamedTuple, cast
+from collections.abc import Callable
 
-
-TokenKind = Literal["comment", "string", "character", "number", "word", "newline", "punctuation"]
 
 #: What :func:`outline` puts in place of the text inside brackets.
 INSIDE = "\0"
 
+#: A number, with any separators of its digits, a word, or a character literal.
+NUMBER_WORD_OR_CHARACTER = r"\d(?:[eEpP][+-]|'\w|[\w.])*|\w+|'(?:\\.|[^'\\\n])+'"
+_COMMENT = r"//[^\n]*|/\*.*?\*/"
+_TOKEN = (rf'{_COMMENT}|"(?:\\.|[^"\\\n])*"'
+          r'|(?:u8|[uUL])?R"(?P<fence>[^\s()\\]{0,16})\(.*?\)(?P=fence)"'
+          f"|{NUMBER_WORD_OR_CHARACTER}")
 _BRACKETS = re.compile(r"'(?:\\.|[^'\\])+'|<<|<=|->|[][(){}<>]")
 _OPENERS = {")": "(", "]": "[", "}": "{", ">": "<"}
-
-
-class Token(NamedTuple):
-    #: Only :func:`statements` gives ``"directive"``.
-    kind: TokenKind | Literal["directive"]
-    text: str
-
-
-@functools.cache
-def _token_pattern() -> re.Pattern[str]:
-    # ">>" and ">=" are two tokens here, as they are where they close a template's arguments.
-    return re.compile(r"""
-          (?P<comment>     //[^\n]* | /\*.*?\*/ )
-        | (?P<string>      (?:u8|[uUL])?R"(?P<fence>[^\s()\\]{0,16})\(.*?\)(?P=fence)"
-                         | "(?:\\.|[^"\\\n])*" )
-        | (?P<character>   '(?:\\.|[^'\\\n])+' )
-        | (?P<number>      \.?\d(?:[eEpP][+-]|'\w|[\w.])* )
-        | (?P<word>        \w+ )
-        | (?P<newline>     \n )
-        | (?P<punctuation> :: | << | <= | -> | \S )""", re.DOTALL | re.VERBOSE)
 
 
 def spliced(text: str) -> str:
@@ -41,28 +23,16 @@ def spliced(text: str) -> str:
     return text.replace("\\\n", "").replace("\\\r\n", "")
 
 
-def tokens(text: str) -> Iterator[Token]:
-    """Yield the tokens, comments and line ends of *text*."""
-    for match in _token_pattern().finditer(spliced(text)):
-        yield Token(cast("TokenKind", match.lastgroup), match[0])
+def find_in_code(pattern: str, text: str) -> list[str]:
+    """Return the matches of *pattern* that start outside comments, literals and other words."""
+    matches = re.finditer(f"(?s)(?P<found>{pattern})|{_TOKEN}", without_comments(text))
+    return [match["found"] for match in matches if match["found"]]
 
 
-def statements(text: str) -> Iterator[Token]:
-    """Yield the tokens without comments and line ends, and each directive as a single one.
-
-    A directive's text has a space between its tokens, as in ``# include < a . h >``.
-    """
-    directive: list[str] = []
-    for token in tokens(text + "\n"):
-        if token.kind == "newline" and directive:
-            yield Token("directive", " ".join(directive))
-            directive = []
-        elif token.kind in ("comment", "newline"):
-            pass
-        elif directive or token.text == "#":
-            directive.append(token.text)
-        else:
-            yield token
+def replace_in_code(pattern: str, new: Callable[[str], str], text: str) -> str:
+    """Replace each such match by what *new* makes of it."""
+    return re.sub(f"(?s)(?P<found>{pattern})|{_TOKEN}",
+                  lambda match: new(match[0]) if match["found"] else match[0], text)
 
 
 def is_ambiguous(text: str) -> bool:
@@ -81,8 +51,7 @@ def without_comments(text: str) -> str:
     """Return *text*, spliced, with a space for each comment. Ambiguous text keeps its comments."""
     if ("//" not in text and "/*" not in text) or is_ambiguous(text):
         return spliced(text)
-    return _token_pattern().sub(
-        lambda match: " " if match.lastgroup == "comment" else match[0], spliced(text))
+    return replace_in_code(_COMMENT, lambda comment: " ", spliced(text))
 
 
 def may_include(text: str) -> bool:
@@ -119,3 +88,17 @@ def split_list(text: str) -> tuple[str, ...]:
     """Split at the commas that are outside brackets."""
     items = (text[item.start():item.end()].strip() for item in re.finditer(r"[^,]+", outline(text)))
     return tuple(filter(None, items))
+
+
+def namespaces_around(identifier: str, text: str) -> list[str]:
+    """Guess the namespace of each mention of *identifier*, such as ``"a::b::"`` or ``""``."""
+    found, scopes = [], list[str]()
+    pattern = rf"#[^\n]*|namespace\b[\w:\s]*\{{|[{{}}]|{re.escape(identifier)}\b"
+    for token in find_in_code(pattern, text) if identifier in text else ():
+        if token == identifier:
+            found.append("".join(name + "::" for name in scopes if name))
+        elif token == "}":
+            del scopes[-1:]
+        elif not token.startswith("#"):
+            scopes.append(re.sub(r"\b(namespace|inline)\b|[\s{]", "", token))
+    return found

@@ -14,7 +14,7 @@ PROBE_PREFIX = "pycuda_name_"
 
 _PART = rf"\s*(?!\d)\w+\s*(<{lexer.INSIDE}*>\s*)?"
 _OUTLINE = rf"(::)?{_PART}(::{_PART})*(\({lexer.INSIDE}*\))?"
-_OPERATORS = {*"+-*/%&|^~!=?:,.<>()[]{}", "::", "<<", "<=", "->"}
+_OPERATORS = frozenset("+-*/%&|^~!=?:,.<>()[]{} ")
 
 
 def bare(expression: str) -> str:
@@ -34,8 +34,7 @@ def check_expression(expression: str) -> None:
 
     name = bare(expression)
     harmless = expression.isprintable() and not re.search(r"//|/\*|<%|%>|%:|\?\?|_Pragma", name)
-    known = all(kind in ("word", "number", "character") or text in _OPERATORS
-                for kind, text in lexer.tokens(name))
+    known = _OPERATORS.issuperset(re.sub(lexer.NUMBER_WORD_OR_CHARACTER, "", name))
     if not (harmless and known and re.fullmatch(_OUTLINE, lexer.outline(name))):
         raise InputError(
             f"{expression!r} is not the C++ name of a kernel or variable, such as 'ns::sum<256>' "

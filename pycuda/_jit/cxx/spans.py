@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import Any, cast
 
 from pycuda._jit.cxx import names
-from pycuda._jit.cxx.types import Field, Pointer, Scalar, Span, Struct, Type, fields_of, flatten
+from pycuda._jit.cxx.types import Pointer, Scalar, Span, Struct, Type, fields_of, flatten
 
 
 _DYNAMIC = 2**64 - 1
@@ -22,8 +22,7 @@ def recognise(whole: Struct, base: str) -> Span | None:
     kind, arguments = names.identifier(whole.name), names.template_arguments(whole.name)
     if kind not in ("span", "mdspan") or len(arguments) < 2:
         return None
-    stored = [Field(run.name, run.offset + index*run.type.size, run.type)
-              for run in flatten(whole) for index in range(run.length)]
+    stored = list(flatten(whole))
     if not (stored and isinstance(stored[0].type, Pointer) and stored[0].name.startswith("_")
             and all(isinstance(each.type, Scalar) for each in stored[1:])):
         return None

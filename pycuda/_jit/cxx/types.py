@@ -100,15 +100,6 @@ class Opaque(Type):
     members: tuple[Field, ...] = ()
 
 
-class Run(NamedTuple):
-    """*length* values of a scalar, pointer or opaque *type*, with nothing between them."""
-
-    offset: int
-    type: Type
-    length: int
-    name: str  # of the innermost field that holds them
-
-
 def fields_of(whole: Type) -> tuple[Field, ...]:
     """Return the fields of a struct, or those that a span stores. Other types have none."""
     if isinstance(whole, Span):
@@ -117,18 +108,16 @@ def fields_of(whole: Type) -> tuple[Field, ...]:
     return whole.fields if isinstance(whole, Struct) else ()
 
 
-def flatten(whole: Type, offset: int = 0, name: str = "") -> Iterator[Run]:
-    """Yield the runs of a type, one at a time. An array with a :func:`sole_scalar` is one run."""
+def flatten(whole: Type, offset: int = 0, name: str = "") -> Iterator[Field]:
+    """Yield each scalar, pointer and opaque value, under the name of its innermost field."""
     if isinstance(whole, Struct | Span):
         for field in fields_of(whole):
             yield from flatten(field.type, offset + field.offset, field.name)
-    elif not isinstance(whole, Array):
-        yield Run(offset, whole, 1, name)
-    elif scalar := sole_scalar(whole):
-        yield Run(offset, scalar, whole.size // scalar.size, name)
-    else:
+    elif isinstance(whole, Array):
         for index in range(whole.length):
             yield from flatten(whole.element, offset + index*whole.element.size, name)
+    else:
+        yield Field(name, offset, whole)
 
 
 def sole_scalar(whole: Type) -> Scalar | None:

@@ -2,13 +2,14 @@
 from __future__ import annotations
 
 import ctypes
+import functools
 from collections.abc import Mapping
 
 from pycuda._errors import Error
 from pycuda._jit.base.arch import Gpu, version_text
 from pycuda._jit.base.driver import Driver, Module
 from pycuda._jit.binary.image import Code, identify
-from pycuda._jit.binary.parameters import Layouts
+from pycuda._jit.binary.parameters import layouts
 from pycuda._jit.binary.symbols import readable_pieces
 
 
@@ -32,7 +33,8 @@ def load(driver: Driver, image: bytes, gpu: Gpu | None, addresses: Mapping[str, 
         if reason := advice(identify(image, "the image"), gpu):
             raise type(error)(f"{error}\n{reason}") from None
         raise
-    module._layout_reader = Layouts(image, gpu.number if gpu else None).read
+    read = functools.cache(lambda: layouts(image, gpu.number if gpu else None))
+    module._layout_reader = lambda symbol: read().get(symbol)
     module._option_arrays = arrays  # which a driver that loads lazily may still read
     return module
 

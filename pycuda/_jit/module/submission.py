@@ -55,7 +55,7 @@ def start(request: Request, connection: Connection,
 
 def _can_be_checked(request: Request, call: stability.Start) -> bool:
     """Whether the result will list its files, and their times will show a change after the call."""
-    if any(map(hides_what_it_reads, [request.options, headers.ambient_options(request.settings)])):
+    if any(map(hides_what_it_reads, [request.options, request.settings.nvcc_options()])):
         return False
     if may_read_other_files(request.options) or (
             call.listings and active.in_effect(request.settings)):

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from pycuda._errors import CompileError, InputError
-from pycuda._jit.cxx import builtin_types, demangle, names, probes, scopes
+from pycuda._jit.cxx import builtin_types, demangle, lexer, names, probes
 from pycuda._jit.cxx.builtin_types import from_name, unknown_part
 from pycuda._jit.cxx.dtypes import dtype_of
 from pycuda._jit.cxx.types import Complex, Opaque, Pointer, Scalar, Type, core_of
@@ -73,7 +73,7 @@ class TypeLookup:
         if self._program and spellings == [symbol]:  # extern "C" hides its namespace
             spellings = [name]*("::" in name) + spellings + [
                 qualifier + symbol for given in self._program.request.sources
-                for qualifier in scopes.qualifiers(symbol, given.source_text())]
+                for qualifier in lexer.namespaces_around(symbol, given.source_text())]
         errors = []
         for spelling in dict.fromkeys(names.bare(each).removeprefix("::") for each in spellings):
             try:  # For a __managed__ one, decltype needs the parentheses, and so gives a reference.

@@ -9,16 +9,15 @@ from pycuda._jit.binary.image import ptx_statements
 from pycuda._jit.build.compile_step import compile_unit, probe_job
 from pycuda._jit.build.context import BuildContext
 from pycuda._jit.build.inputs import Input
-from pycuda._jit.cxx import names, probes, scopes
+from pycuda._jit.cxx import lexer, names, probes
 
 
 def sources_for(context: BuildContext, name: str) -> list[tuple[Input, list[str]]]:
     """Return each source with the namespaces that mention *name*, those with a mention first."""
-    found = []
-    for given in context.request.sources:
-        texts = [given.source_text(), *dict(context.request.headers).values()]
-        found.append((given, [qualifier for text in texts
-                              for qualifier in scopes.qualifiers(names.identifier(name), text)]))
+    identifier, headers = names.identifier(name), dict(context.request.headers).values()
+    found = [(given, [each for text in [given.source_text(), *headers]
+                      for each in lexer.namespaces_around(identifier, text)])
+             for given in context.request.sources]
     return sorted(found, key=lambda pair: not pair[1])
 
 

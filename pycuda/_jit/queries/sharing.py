@@ -180,6 +180,7 @@ def _facts(context: BuildContext, built: Artifact, module: Artifact, names: Sequ
             refused = [f"__constant__ {each}, whose address it may take" for each in pointed_to]
             facts[_NEEDS_GLOBAL_MEMORY] = []
 
+        refused += [each.symbol for each in reach.entities if _is_misnamed(each, graph)]
         shared = [own[each] for each in sorted(reach.entities, key=str) if each in own]
         if foreign or built.image.startswith(fatbin.MAGIC):  # code that the PTX does not show
             shared = list(dict.fromkeys([*shared, *own.values(), *others]))
@@ -190,6 +191,13 @@ def _facts(context: BuildContext, built: Artifact, module: Artifact, names: Sequ
     if leaves_the_sources:  # compiled code would go on reading constant memory
         facts.pop(_NEEDS_GLOBAL_MEMORY, None)
     return facts
+
+
+def _is_misnamed(entity: Entity, graph: References) -> bool:
+    """Whether it is a variable that the user named like a function's temporary, as in ``a$1``."""
+    owner = _NUMBERED.sub("", entity.symbol)
+    return entity.is_variable and owner != entity.symbol and is_users(owner, "variable") and all(
+        each.is_variable for each in graph.definitions if each.symbol == owner)
 
 
 def _named_differently(shared: list[Use], built: Artifact, module: Artifact) -> list[str]:

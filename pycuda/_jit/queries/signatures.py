@@ -7,7 +7,7 @@ from pycuda._jit.build.artifact import Artifact
 from pycuda._jit.build.context import BuildContext
 from pycuda._jit.build.inputs import Input
 from pycuda._jit.compilers.source import INCLUDE_DIR
-from pycuda._jit.cxx import demangle, names, probes, scopes
+from pycuda._jit.cxx import demangle, lexer, names, probes
 from pycuda._jit.queries import probing
 from pycuda._jit.queries.kinds import Declarations
 
@@ -23,7 +23,8 @@ def _qualifiers_in_headers(context: BuildContext, module: Artifact, name: str) -
     own = [text for _, text in context.request.headers] + context.request.options.values("-D") + [
         read_file("", path).decode("utf-8", "replace")
         for path in paths if not path.startswith(system)]
-    return [each for text in own for each in scopes.qualifiers(names.identifier(name), text)]
+    identifier = names.identifier(name)
+    return [each for text in own for each in lexer.namespaces_around(identifier, text)]
 
 
 def declarations(context: BuildContext, module: Artifact, query: Declarations) -> Artifact:

@@ -36,7 +36,7 @@ def find_nvcc(name: str, host_flags: Sequence[str], settings: Settings, store: S
     names = [*host_flags[1::2], chosen_host or ("cl" if locate.WINDOWS else "gcc")]
     hosts = [locate.which(host, settings) for host in names]
     # A script may choose the real nvcc by the PATH, and flags in the environment a host compiler.
-    by_path = os.path.getsize(path) <= describe.SMALL or settings.nvcc_flags
+    by_path = os.path.getsize(path) <= describe.SMALL or settings.nvcc_options().flags
 
     def compute() -> Description:
         described = _describe(path, host_flags, settings)

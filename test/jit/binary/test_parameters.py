@@ -6,7 +6,7 @@ import struct
 
 import pytest
 
-from pycuda._jit.binary.parameters import Layouts
+from pycuda._jit.binary.parameters import layouts
 from pycuda._jit.calls.arguments import Signature
 from pycuda._jit.calls.arrays import Memory
 from pycuda._jit.cxx import names
@@ -57,7 +57,7 @@ def test_arguments_land_at_the_compiled_offsets(backend, seed, settings):
     assert len(found) == len(kernels)
     for readable, symbol in found.items():
         types = kernels[int(readable[1:readable.index("(")])]
-        layout = Layouts(image, 75).read(symbol)
+        layout = layouts(image, 75).get(symbol)
         assert layout == layout_by_the_rules(types), readable
 
         texts = names.parameter_types(readable)
@@ -73,15 +73,15 @@ def test_large_parameters_and_missing_kernel(backend, target):
     source = "struct Big { int a[5000]; };\n__global__ void big(char, Big, int *) {}"
     if b".version 7" in compile("", arch="sm_75", target="ptx"):
         pytest.skip("needs CUDA 12.1")
-    layouts = Layouts(compile(source, arch="sm_75", target=target))
-    assert layouts.read("big") == ((0, 1), (4, 20000), (20008, 8))
-    assert layouts.read("bi") is None
+    found = layouts(compile(source, arch="sm_75", target=target))
+    assert found.get("big") == ((0, 1), (4, 20000), (20008, 8))
+    assert found.get("bi") is None
 
 
 def test_large_alignment_is_known_only_in_machine_code(backend):
     source = "struct __align__(64) Wide { int value; };\n__global__ void wide(char, Wide) {}"
-    assert Layouts(compile(source, arch="sm_75")).read("wide")[1][1] == 64
-    assert Layouts(compile(source, arch="sm_75", target="ptx")).read("wide") is None
+    assert layouts(compile(source, arch="sm_75")).get("wide")[1][1] == 64
+    assert layouts(compile(source, arch="sm_75", target="ptx")).get("wide") is None
 
 
 def test_plain_call_queries_no_layout_that_the_image_shows(gpu):
@@ -101,5 +101,5 @@ def test_other_gpus_cubin_does_not_stand_in_for_compressed_code(run_nvcc):
         extern "C" __global__ void k(Tile, int) {}""", "k.fatbin", "--fatbin",
         "-gencode=arch=compute_75,code=sm_75", "-gencode=arch=compute_80,code=compute_80",
         arch=None).read_bytes()
-    assert Layouts(image, 75).read("k") == ((0, 750), (752, 4))
-    assert Layouts(image, 90).read("k") in (None, ((0, 800), (800, 4)))
+    assert layouts(image, 75).get("k") == ((0, 750), (752, 4))
+    assert layouts(image, 90).get("k") in (None, ((0, 800), (800, 4)))

@@ -143,4 +143,4 @@ def test_dependency_file_from_windows():
     ('}\n#include <cub/cub.cuh>\nextern "C" {', False)])
 def test_wrapper_is_skipped_only_where_it_must_fail(text, certain):
     job = Job(text, None, parse_options([]), "sm_90", "ptx")
-    assert wrapper_must_fail(job, text) == certain
+    assert wrapper_must_fail(job) == certain

@@ -249,6 +249,17 @@ def test_spaces_after_the_backslash_that_continues_a_line(backend, tmp_path, in_
                  backend=backend) == 3
 
 
+@needs_links
+@pytest.mark.parametrize("in_header", [False, True])
+def test_accents_in_literals(backend, tmp_path, in_header):
+    text = """static_assert(sizeof(u8"\u00e9") == 3 && sizeof(U"\u00e9\u20ac") == 12, "");
+        static_assert(u'\u20ac' == 0x20ac && sizeof("Voici L'\u00e9'") == 12, "");
+        #define V 1"""
+    (tmp_path / "a.h").write_text(text, encoding="utf-8")
+    assert value("#include <a.h>" if in_header else text, include_dirs=[tmp_path],
+                 backend=backend) == 1
+
+
 def test_carriage_returns_are_refused_where_no_header_can_be_mended(tmp_path, monkeypatch):
     monkeypatch.setattr(overlay, "can_mend", lambda log: False)  # as on Windows
     (tmp_path / "a.h").write_bytes(b"// A comment\r#define A 1\r")

@@ -4,6 +4,7 @@ from __future__ import annotations
 import numpy as np
 import pytest
 
+from pycuda._jit.calls.fits import fits
 from pycuda._jit.cxx.builtin_types import from_name
 from pycuda._jit.cxx.dtypes import dtype_of
 from pycuda._jit.cxx.types import Array, Field, Opaque, Pointer, Struct, flatten, sole_scalar
@@ -33,18 +34,17 @@ def test_other_names_are_opaque(name, kind):
     assert from_name(name, 12) == Opaque(name, 12, 1, kind)
 
 
-def test_large_array_is_one_run():
+def test_large_array_is_not_gone_through():
     rows = from_name("float4 [1000000000][3]")
     whole = Struct("S", rows.size + 16, 16,
                    (Field("n", 0, from_name("int")), Field("rows", 16, rows)))
-    assert [(run.offset, run.type.name, run.length, run.name) for run in flatten(whole)] == [
-        (0, "int", 1, "n"), (16, "float", 12*10**9, "rows")]
+    assert fits(rows, np.dtype("f4")) and not fits(whole, np.dtype("f4"))
     assert (sole_scalar(rows).name, sole_scalar(whole)) == ("float", None)
 
 
-def test_padding_is_no_part_of_a_run():
+def test_padding_is_not_flattened():
     padded = Struct("S", 8, 8, (Field("x", 0, from_name("float")),))
-    assert [run.offset for run in flatten(Array("S [3]", 24, 8, padded, 3))] == [0, 8, 16]
+    assert [each.offset for each in flatten(Array("S [3]", 24, 8, padded, 3))] == [0, 8, 16]
 
 
 @pytest.mark.parametrize(("name", "dtype"), [

@@ -22,7 +22,13 @@ def test_text_that_compilers_read_differently_keeps_its_comments(text):
     assert lexer.without_comments(text) == text
 
 
-def test_directive_is_one_statement():
-    found = lexer.statements("# /* a\n */ include <b.h> // c\nint x; #define \\\n Y")
-    assert [token.text for token in found] == [
-        "# include < b . h >", "int", "x", ";", "# define Y"]
+def test_only_code_is_searched():
+    text = 'a1 /* a2 */ "a3" R"(" a4)" ba5 1\'0 a\\\n6 // a7'
+    assert lexer.find_in_code(r"a\d", text) == ["a1", "a6"]
+
+
+def test_namespaces():
+    text = """#define OPEN {
+        namespace a::b { inline namespace c { struct S { int k; }; } namespace { k } }
+        using namespace a; void f() { "k"; kk; k; }"""
+    assert lexer.namespaces_around("k", text) == ["a::b::c::", "a::b::", ""]

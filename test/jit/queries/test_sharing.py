@@ -216,7 +216,7 @@ def test_compiled_code_may_follow_a_pointer_that_only_the_module_makes(backend):
 
 @pytest.mark.parametrize(("source", "runs"), [
     (["__device__ int f(int x) { return x; }",
-      "__device__ int f(int); template <int> __global__ void k(int *x) { *x = f(*x); }"], 3),
+      "__device__ int f(int); template <int> __global__ void k(int *x) { *x = f(*x); }"], 6),
     ("template <int> __global__ void k(double *x) { *x = pow(*x, sin(x[1]))/x[2]; }", 2),
     ("__device__ int v; template <int> __global__ void k(int *x) { *x = v; }", 3)])
 def test_only_variables_cost_a_further_compile(backend, cache_dir, caplog, source, runs):
@@ -224,6 +224,11 @@ def test_only_variables_cost_a_further_compile(backend, cache_dir, caplog, sourc
     for _ in range(2):
         instance(source, cache_dir=cache_dir)
     assert sum(text.startswith("compiling") for text in caplog.messages) == runs
+
+
+def test_variable_that_is_named_like_a_temporary_is_refused(nvcc):
+    built = instance("__device__ int a$1; template <int> __global__ void k() { ++a$1; }")
+    assert sharing.obstacles(built, "k<1>") == ["a$1"]
 
 
 def test_both_symbol_tables_of_a_new_gpu_are_edited(nvrtc):

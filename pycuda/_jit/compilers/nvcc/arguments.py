@@ -11,7 +11,7 @@ import re
 from pycuda._errors import InputError
 from pycuda._jit.base.arch import real_name
 from pycuda._jit.base.files import write_file
-from pycuda._jit.base.options import Flag, Options, parse_options, split_words
+from pycuda._jit.base.options import Flag
 from pycuda._jit.base.settings import Settings
 from pycuda._jit.base.short_paths import shortened
 from pycuda._jit.compilers import source
@@ -24,18 +24,6 @@ _SHELL_COMMAND = r"`|\$\("
 _SHELL_MACRO = r"[`$]" if locate.WINDOWS else r"[`$]|\\\\"
 _MACROS_FILE = "pycuda-macros.h"
 _COMPRESSION = r"(^|[ ,])--?(no-)?compress"
-
-
-def environment_options(settings: Settings) -> Options:
-    """Return what nvcc adds to its command line from the environment."""
-    return _parse_variable(settings.nvcc_flags)
-
-
-def _parse_variable(text: str) -> Options:
-    try:
-        return parse_options(split_words(text) if text else [])
-    except ValueError as error:
-        raise InputError(f"NVCC_PREPEND_FLAGS or NVCC_APPEND_FLAGS is wrong: {error}") from None
 
 
 def include_line(path: str) -> str:
@@ -93,7 +81,7 @@ class Arguments:
         # The header is read after the options. So once a macro is there, it stays there.
         moved: set[str] = set()
         header, flags = "", []
-        appended = _parse_variable(settings.environment.get("NVCC_APPEND_FLAGS", "")).flags
+        appended = settings.nvcc_options(["NVCC_APPEND_FLAGS"]).flags
         for index, (name, value) in enumerate([*job.options.flags, *appended]):
             items = source.macros(value or "") if name in ("-D", "-U") else []
             macros = {re.split(r"[=(\s]", item.strip())[0] for item in items}

@@ -16,7 +16,6 @@ from pycuda._jit.compilers.nvcc import source_file
 from pycuda._jit.compilers.nvcc.arguments import (
     Arguments,
     encode_with_paths,
-    environment_options,
     include_line,
 )
 from pycuda._jit.compilers.nvcc.listing import Listing
@@ -32,7 +31,7 @@ class Nvcc(Compiler):
 
     def __init__(self, toolkit: Toolkit, settings: Settings) -> None:
         super().__init__(toolkit, settings)
-        self._ambient = environment_options(settings)
+        self._ambient = settings.nvcc_options()
 
     def key(self) -> str:
         return keys.key(super().key(), self._ambient)

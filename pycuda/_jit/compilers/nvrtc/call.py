@@ -71,7 +71,7 @@ def prepare(toolkit: Toolkit, environment: Mapping[str, str], job: Job, mode: Mo
     user_dirs = [*(os.path.dirname(path) for path in files if os.path.isabs(path)),
                  *job.options.values("-I", "-isystem")]
     start = stability.begin(user_dirs, [STAND_INS, *toolkit.include_dirs])
-    job = job._replace(text=source.with_line_feeds(job.text))
+    job = job._replace(text=source.portable(job.text))
     if "\0" in job.text:
         raise InputError("the source holds a NUL character. Is it UTF-16, or compiled code?")
 
@@ -98,12 +98,12 @@ def run(call: Call, more_options: Sequence[str] = ()) -> Compiled | Failure:
         result = _invoke(call, Spelling(), name, [*more_options, f"-I{STAND_INS}"], {})
         headers, is_whole = [], True
 
-    # NVRTC would end the lines of such a header elsewhere, as of a comment, and need not complain.
+    # NVRTC need not complain about a header that it misreads.
     system = tuple(os.path.join(folder, "") for folder in call.system_dirs())
     for path in headers:
         is_settled = path in call.mode.overlay or path.startswith(system)
-        if not is_settled and overlay.has_odd_line_end(path):
-            return Failure("", (), "", f"{path}: {overlay.CR_ERROR}", headers)
+        if not is_settled and overlay.is_misread(path):
+            return Failure("", (), "", f"{path}: {overlay.MISREAD}", headers)
     if isinstance(result, Failure):
         return result._replace(headers=headers)
     if not is_whole:

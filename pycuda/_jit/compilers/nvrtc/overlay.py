@@ -1,17 +1,17 @@
 """A view of the file system in which the headers that NVRTC cannot read are mended."""
 from __future__ import annotations
 
-import codecs
 import os
 import re
 import sys
 from collections.abc import Collection
 
 from pycuda._jit.base.files import read_file, write_file
-from pycuda._jit.compilers.source import ODD_LINE_END
+from pycuda._jit.compilers import source
 
 
-CR_ERROR = "NVRTC cannot read lines that end in a carriage return alone. Save this file with LF."
+MISREAD = ("NVRTC would misread a carriage return alone, or a character that is not ASCII in a "
+           "literal with a prefix. Save this file with LF, and spell such a character as \\u00e9.")
 
 # For NVRTC, CuTe up to 4.2 declares std::tuple_size and tuple_element with a parameter pack, as
 # libcu++ did. Newer versions of libcu++ declare them as the standard does, and the two conflict.
@@ -21,12 +21,13 @@ _TUPLE_PACK = rb"class\.\.\.( _Tp>\s*struct tuple_(?:size|element);)"
 
 def can_mend(log: str) -> bool:
     """Whether the view may help a compile that failed with *log*."""
-    causes = ("\ufeff", CR_ERROR, _TUPLE_ERROR)
+    causes = ("\ufeff", MISREAD, _TUPLE_ERROR)
     return sys.platform != "win32" and any(cause in log for cause in causes)
 
 
-def has_odd_line_end(path: str) -> bool:
-    return bool(re.search(ODD_LINE_END.encode(), read_file("", path)))
+def is_misread(path: str) -> bool:
+    text = read_file("", path).decode("utf-8", "surrogateescape")
+    return source.portable(text) != text
 
 
 def create(folder: str, headers: Collection[str]) -> tuple[str, dict[str, str]]:
@@ -39,8 +40,8 @@ def create(folder: str, headers: Collection[str]) -> tuple[str, dict[str, str]]:
     parents: set[str] = set()
     for path in set(map(os.path.realpath, headers)):
         content = read_file("", path)
-        mended = re.sub(ODD_LINE_END.encode(), b"\n", content.removeprefix(codecs.BOM_UTF8))
-        mended = re.sub(_TUPLE_PACK, rb"class\1", mended)
+        text = source.portable(content.decode("utf-8-sig", "surrogateescape"))
+        mended = re.sub(_TUPLE_PACK, rb"class\1", source.encode(text))
         if mended != content:
             write_file(root, path[1:], mended)
             while path != os.sep:
