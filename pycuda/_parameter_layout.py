@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import functools
 import re
-import struct
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -29,34 +28,31 @@ class _Field(NamedTuple):
     size: int
 
 
-class _Plan(NamedTuple):
-    source: struct.Struct
-    target: struct.Struct
-    #: The position and code of each scalar whose size is not its parameter's.
-    resized: list[tuple[int, str]]
-
-
 def pack_arguments(function: Any, format: str, values: Sequence[Any]) -> bytes:
     """Return the parameter buffer for *values*, whose types are given by *format*."""
     packed: bytes = pack(format, *values)
     if format == function._format_that_fits:
         return packed
     try:
-        plan = _plan(format, function._parameter_layout())
-        if plan is None:
+        layout = function._parameter_layout()
+        fields = _fields_to_move(format, layout)
+        if not fields:
             function._format_that_fits = format
             return packed
-        parts = list(plan.source.unpack_from(packed))
-        for position, code in plan.resized:
-            parts[position] = _converted(function, position, *unpack(code, parts[position]))
+        buffer = bytearray(sum(layout[-1]))
+        for position, (code, start, length) in enumerate(fields):
+            data, (offset, size) = packed[start:start + length], layout[position]
+            if length != size and code not in _RECORD:
+                data = _converted(function, position, *unpack(code, data))
+            buffer[offset:offset + len(data)] = data
     except (TypeError, OverflowError) as error:
         raise type(error)(f"{function._symbol()}: {error}") from None
-    return plan.target.pack(*parts)
+    return bytes(buffer)
 
 
 @functools.lru_cache(maxsize=4096)
-def _plan(format: str, layout: Layout | None) -> _Plan | None:
-    """Return how to rearrange what *format* packs, or None to use it as it is."""
+def _fields_to_move(format: str, layout: Layout | None) -> list[_Field] | None:
+    """Return where *format* packs each parameter's argument, or None if the kernel reads that."""
     if layout is None:
         return None
     fields = _fields(format)
@@ -68,15 +64,11 @@ def _plan(format: str, layout: Layout | None) -> _Plan | None:
                 "Pass one argument for each parameter.")
         return None
 
-    places, resized = [], []
     for position, (field, (offset, size)) in enumerate(zip(fields, layout, strict=True)):
-        places.append(_Field(field.code, offset, size))
-        if field.code not in _RECORD and field.size != size:
-            resized.append((position, field.code))
-        elif not _lacks_only_padding(field.size, offset, size):
+        if field.code in _RECORD and not _lacks_only_padding(field.size, offset, size):
             raise TypeError(f"parameter #{position} (0-based) has {size} bytes, but a record of "
                             f"{field.size} bytes was passed.")
-    return None if places == fields else _Plan(_as_bytes(fields), _as_bytes(places), resized)
+    return None if tuple(field[1:] for field in fields) == layout else fields
 
 
 def _fields(format: str) -> list[_Field]:
@@ -110,14 +102,6 @@ def _fills(fields: list[_Field], total: int, layout: Layout) -> bool:
         if left >= max(field.size for field in inside):  # which is more than a struct's padding
             return False
     return total == (sum(layout[-1]) if layout else 0)
-
-
-def _as_bytes(fields: list[_Field]) -> struct.Struct:
-    format, end = "", 0
-    for field in fields:
-        format += f"{field.offset - end}x{field.size}s"
-        end = field.offset + field.size
-    return struct.Struct(format)
 
 
 def _converted(function: Any, position: int, value: Any) -> bytes:

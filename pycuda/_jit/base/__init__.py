@@ -2,4 +2,3 @@
 
 It imports no other package of :mod:`pycuda._jit`.
 """
-from __future__ import annotations

@@ -2,4 +2,3 @@
 
 It may import ``base``.
 """
-from __future__ import annotations

@@ -4,11 +4,13 @@ from __future__ import annotations
 import struct
 import sys
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from pycuda._jit.base.arch import Arch
-from pycuda._jit.base.kinds import PieceKind
 
+
+#: Code for one architecture, which is what a fatbin holds.
+PieceKind = Literal["cubin", "ptx", "ltoir"]
 
 MAGIC = b"\x50\xed\x55\xba"
 

@@ -5,14 +5,16 @@ import codecs
 import re
 import struct
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from pycuda._errors import InputError
 from pycuda._jit.base.arch import Arch, Version
-from pycuda._jit.base.kinds import CodeKind, PieceKind
 from pycuda._jit.base.log import NO_HOST_LIBRARY
 from pycuda._jit.binary import coff, elf, fatbin
 
+
+#: What a compiled input can be.
+CodeKind = Literal["cubin", "ptx", "ltoir", "fatbin", "object", "archive"]
 
 MAX_SIZE = 2 << 30
 
@@ -45,7 +47,7 @@ class Code(NamedTuple):
     data: bytes
     label: str  # what messages call it
     #: The kinds of code inside, and what each is for. Empty where that cannot be read.
-    pieces: tuple[tuple[PieceKind, Arch], ...] = ()
+    pieces: tuple[tuple[fatbin.PieceKind, Arch], ...] = ()
     #: Whether it is known to be an unlinked unit (True) or a finished image (False).
     relocatable: bool | None = None
     #: The oldest CUDA version that can take it, as far as it says.

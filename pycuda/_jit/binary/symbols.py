@@ -4,13 +4,15 @@ from __future__ import annotations
 import contextlib
 import re
 from collections.abc import Generator
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from pycuda._errors import InputError
-from pycuda._jit.base.kinds import CodeKind, Linkage, SymbolKind
 from pycuda._jit.binary import elf, fatbin
-from pycuda._jit.binary.image import Code, ptx_statements
+from pycuda._jit.binary.image import Code, CodeKind, ptx_statements
 
+
+SymbolKind = Literal["kernel", "function", "variable"]
+Linkage = Literal["global", "weak", "local", "undefined"]
 
 _ELF_KINDS: dict[int, SymbolKind] = {1: "variable", 2: "function", 13: "variable"}
 _ELF_LINKAGES: dict[int, Linkage] = {0: "local", 1: "global"}

@@ -16,7 +16,7 @@ from pycuda._jit.build.context import BuildContext
 from pycuda._jit.build.inputs import Input
 from pycuda._jit.build.naming import compile_sources
 from pycuda._jit.build.plan import Step
-from pycuda._jit.cache import contents, dependencies, keys
+from pycuda._jit.cache import dependencies, keys, stamps
 from pycuda._jit.cache.dependencies import Dependencies
 from pycuda._jit.cache.stamps import FileState
 from pycuda._jit.linkers import link
@@ -45,7 +45,7 @@ def _build(context: BuildContext, step: Step) -> Artifact:
     def read(entry: Input) -> Code:
         if not entry.path:
             return entry.read()
-        data, state, _ = contents.read(entry.path)
+        data, state, _ = stamps.read(entry.path)
         files.append(state)
         return identify(data, entry.label)
 

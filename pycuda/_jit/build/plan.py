@@ -7,10 +7,9 @@ from typing import NamedTuple
 from pycuda._errors import CompileError, InputError
 from pycuda._jit.base import log
 from pycuda._jit.base.arch import Arch, Gpu, parse_arch
-from pycuda._jit.base.kinds import Target
 from pycuda._jit.build.request import Request
 from pycuda._jit.compilers.advice import unknown_arch
-from pycuda._jit.compilers.interface import Compiler
+from pycuda._jit.compilers.interface import Compiler, Target
 from pycuda._jit.toolkit.describe import Toolkit
 
 

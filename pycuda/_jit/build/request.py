@@ -8,11 +8,11 @@ from typing import Any, NamedTuple, get_args
 from pycuda._errors import InputError
 from pycuda._jit.base import log
 from pycuda._jit.base.arch import Gpu
-from pycuda._jit.base.kinds import Target
 from pycuda._jit.base.options import Options, parse_options, split_paths
 from pycuda._jit.base.settings import Settings
 from pycuda._jit.build import own_kernels
 from pycuda._jit.build.inputs import Input, as_tuple, is_several, read_headers, read_inputs
+from pycuda._jit.compilers.interface import Target
 from pycuda._jit.cxx.names import check_expression
 
 

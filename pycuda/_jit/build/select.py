@@ -46,23 +46,16 @@ def _need(request: Request) -> choice.Need:
 
 def _toolkits(request: Request, store: Store) -> Iterator[Toolkit]:
     """Yield the compilers that the *request* allows, in the order of preference."""
-    if _prefers_nvrtc(request):
+    is_free = request.backend is None and request.nvcc == "nvcc"
+    # Flags from the environment are meant for nvcc, but conda's only name its host compiler.
+    nvrtc_first = request.backend == "nvrtc" or (is_free and request.own_kernel and (
+        not request.settings.nvcc_options().without("-ccbin").flags))
+    if nvrtc_first:
         yield from find_nvrtcs(request.settings, store)
     if request.backend != "nvrtc" and (found := _nvcc(request, store)):
         yield found
-    if _is_free_to_choose(request) and not _prefers_nvrtc(request):
+    if is_free and not nvrtc_first:
         yield from find_nvrtcs(request.settings, store)
-
-
-def _is_free_to_choose(request: Request) -> bool:
-    return request.backend is None and request.nvcc == "nvcc"
-
-
-def _prefers_nvrtc(request: Request) -> bool:
-    if request.own_kernel and _is_free_to_choose(request):
-        # Flags from the environment are meant for nvcc, but conda's only name its host compiler.
-        return not request.settings.nvcc_options().without("-ccbin").flags
-    return request.backend == "nvrtc"
 
 
 def _nvcc(request: Request, store: Store) -> Toolkit | None:

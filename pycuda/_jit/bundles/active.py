@@ -88,11 +88,13 @@ def toolkit_data(name: str, read: Callable[[], bytes]) -> bytes:
     Call this only while bundles are :func:`in_effect`.
     """
     with forks.postponed:
-        from pycuda._jit.bundles import keys, record
+        from pycuda._jit.bundles import archive, keys, spool
 
     settings, key = Settings.read(), keys.of_toolkit_data(name)
     if folder := _spool_folder(settings):
-        return record.toolkit_data(folder, key, name, read())
+        record = archive.Record({"question": ["toolkit data", name], "gpus": []}, read())
+        spool.Spool(folder).add(key, record)
+        return record.data
     for path in paths(settings):
         if found := _open(path).find(key, lambda records: 0):
             return found.data

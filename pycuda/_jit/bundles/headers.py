@@ -19,6 +19,7 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from pycuda._jit.base.files import read_file
 from pycuda._jit.build.request import Request
 from pycuda._jit.cache.folders import search_for, with_slashes
 from pycuda._jit.compilers.source import INCLUDE_DIR
@@ -113,14 +114,6 @@ def is_toolkit_library(path: str) -> bool:
         _toolkit_of(os.path.dirname(os.path.realpath(path))))
 
 
-def _read(path: str) -> bytes | None:
-    try:
-        with open(path, "rb") as file:
-            return file.read()
-    except OSError:
-        return None
-
-
 def digest_of_source(content: bytes, exact: bool = False) -> str:
     """Unless *exact* is set, line endings and a byte order mark do not count.
 
@@ -132,8 +125,11 @@ def digest_of_source(content: bytes, exact: bool = False) -> str:
 
 
 def _digest_of_file(path: str, exact: bool) -> str | None:
-    content = _read(path)
-    return None if content is None else digest_of_source(content, exact)
+    try:
+        with open(path, "rb") as file:
+            return digest_of_source(file.read(), exact)
+    except OSError:
+        return None
 
 
 def _names_in(folder: str) -> set[str]:
@@ -260,7 +256,7 @@ def _beside_toolkit(paths: Iterable[str]) -> dict[str, str]:
         if root and not _is_below(path, *_SYSTEM_FOLDERS, INCLUDE_DIR):
             name = os.path.relpath(path, root).replace(os.sep, "/")
             if not (re.match(_TOOLKIT_FILE, name)
-                    or re.search(_TOOLKIT_LICENCE, _read(path) or b"")):
+                    or re.search(_TOOLKIT_LICENCE, read_file("", path))):
                 found[path] = name
     return found
 
@@ -277,7 +273,7 @@ def _texts_of_the_program(request: Request, paths: Sequence[str]) -> list[str]:
     """Return the call's sources and macros, and the headers at the *paths*."""
     files = [given.source_text() for given in request.sources if given.path]
     return [*_texts(request), *files, *request.options.values("-D", "-Xcompiler"),
-            *((_read(path) or b"").decode(errors="surrogateescape") for path in paths)]
+            *(read_file("", path).decode(errors="surrogateescape") for path in paths)]
 
 
 def _subfolders(files: Files, folders: Sequence[str], names: Mapping[str, Sequence[str]],

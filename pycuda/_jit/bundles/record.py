@@ -30,11 +30,6 @@ from pycuda._jit.queries.run import run as compute
 _counterparts: dict[tuple[str, Arch], bytes] = {}
 
 
-def toolkit_data(folder: str, key: str, name: str, data: bytes) -> bytes:
-    Spool(folder).add(key, Record({"question": ["toolkit data", name], "gpus": []}, data))
-    return data
-
-
 def run(folder: str, request: Request, queries: Sequence[Query], module: Artifact | None,
         connection: Connection | None) -> list[Result]:
     """Compute the results, and record them in the spool at *folder*."""
@@ -62,10 +57,6 @@ def _counterpart(given: Input, arch: Arch) -> Input:
     """Return an input as it would be on another GPU, if the program had it compiled."""
     image = None if given.is_source else _counterparts.get((digest(given.content()), arch))
     return given if image is None else Input(given.label, data=image)
-
-
-def _known_gpus(request: Request) -> Sequence[int]:
-    return select.compiler(request, Store(request.cache_dir, request.settings)).toolkit.archs
 
 
 def _edit_since_the_compile(read: Dependencies) -> str | None:
@@ -117,7 +108,8 @@ class _Recorder:
     def _stand_in_for_ptx(self, request: Request, virtual: Arch) -> None:
         """Linked code has no PTX. Build it for each later generation that the compiler knows."""
         try:
-            known = _known_gpus(request)
+            store = Store(request.cache_dir, request.settings)
+            known = select.compiler(request, store).toolkit.archs
         except CompileError:  # only compiled inputs were linked, and there is no compiler
             known = ()
         covered = [arch for arch in [virtual.as_real(), *self.spool.archs()] if not arch.virtual]

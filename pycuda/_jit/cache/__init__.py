@@ -2,4 +2,3 @@
 
 It may import ``base``, ``binary`` and ``cxx``, and knows nothing of compilers or of the GPU.
 """
-from __future__ import annotations

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from pycuda._jit.cache import contents, stamps
+from pycuda._jit.cache import stamps
 from pycuda._jit.cache.folders import Folders
 from pycuda._jit.cache.stamps import FileState
 
@@ -48,7 +48,7 @@ class Dependencies(NamedTuple):
     def changed_path(self) -> str | None:
         """Return a file or a folder that is no longer as it was."""
         for path, _, digest in stamps.with_other_stamps(self.files):
-            if contents.current_digest(path) != digest:
+            if stamps.current_digest(path) != digest:
                 return path
         for group in self.folders:
             if folder := group.changed():

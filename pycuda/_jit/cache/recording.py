@@ -2,12 +2,25 @@
 from __future__ import annotations
 
 import os
+import stat
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from pycuda._jit.base import forks
-from pycuda._jit.cache import contents, folders, scanner
+from pycuda._jit.cache import folders, scanner, stamps
 from pycuda._jit.cache.dependencies import Dependencies
 from pycuda._jit.cache.stability import Paths, Start
+
+
+_REMEMBERED = 20_000
+
+
+class _Header(NamedTuple):
+    record: stamps.FileState
+    scan: scanner.Scan
+
+
+_known: dict[tuple[str, bool], _Header] = {}
 
 
 def record(texts: Iterable[bytes], headers: Iterable[str], search_dirs: Sequence[str],
@@ -23,7 +36,7 @@ def record(texts: Iterable[bytes], headers: Iterable[str], search_dirs: Sequence
                    for spelled in (os.path.join(folder, ""), folders.with_slashes(folder) + "/"))
     # One thread at a time, so that the first reads the headers, and the others find them known.
     with forks.postponed:
-        listed = {path: contents.header(path, path.startswith(system)) for path in headers}
+        listed = {path: _header(path, path.startswith(system)) for path in headers}
     read = {path: header for path, header in listed.items() if header}
     scan = scanner.combine([*map(scanner.scan_text, texts), *(each.scan for each in read.values())])
     # A list that is made from preprocessed text also has the names in #line directives.
@@ -41,7 +54,7 @@ def record(texts: Iterable[bytes], headers: Iterable[str], search_dirs: Sequence
     unread = found - set(map(folders.with_slashes, read))
     # A compiler lists only one of several equal files with "#pragma once".
     digests = {digest for _, _, digest in files}
-    others = [contents.header(path, is_system=False) for path in sorted(unread)
+    others = [_header(path, is_system=False) for path in sorted(unread)
               if not path.startswith(system)]
     files += [other.record for other in others if other and other.record[2] in digests]
 
@@ -76,3 +89,23 @@ def changed_since(read: Dependencies, start: Start) -> str | None:
             if not (found or ".." in folder) or not all(map(paths.is_steady, found)):
                 return folder
     return None
+
+
+def _header(path: str, is_system: bool) -> _Header | None:
+    """Describe a header, or return None if *path* leads to no regular file that can be read."""
+    try:
+        status = os.stat(path)
+        known = _known.get((path, is_system))
+        if known and known.record[1] == stamps.stamp(status):
+            return known
+        if not stat.S_ISREG(status.st_mode):
+            return None
+        data, record, _ = stamps.read(path)
+    except (OSError, ValueError):
+        return None
+
+    found = _Header(record, scanner.scan_text(data, is_system))
+    if len(_known) >= _REMEMBERED:
+        _known.clear()
+    _known[path, is_system] = found
+    return found

@@ -45,16 +45,9 @@ def items(folder: str) -> Iterator[Item]:
     for path in paths:
         # Another process may be removing it, which Windows reports as a lack of permission.
         with contextlib.suppress(FileNotFoundError, PermissionError):
-            yield _item(path)
-
-
-def _item(path: str) -> Item:
-    status = os.lstat(path)
-    size = status.st_size
-    if stat.S_ISDIR(status.st_mode):
-        size = sum(os.path.getsize(os.path.join(parent, name))
-                   for parent, _, names in os.walk(path) for name in names)
-    return Item(status.st_mtime_ns, path, size)
+            files = [os.path.join(parent, name)
+                     for parent, _, names in os.walk(path) for name in names]
+            yield Item(os.lstat(path).st_mtime_ns, path, sum(map(os.path.getsize, files or [path])))
 
 
 def account(folder: str, limit: int, path: str, size: int) -> None:

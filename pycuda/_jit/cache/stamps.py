@@ -1,4 +1,4 @@
-"""What the status of a file or a folder proves about it."""
+"""The state of a file or a folder, and what its status proves about it."""
 from __future__ import annotations
 
 import ctypes
@@ -7,6 +7,8 @@ import stat
 import sys
 import time
 from collections.abc import Iterable
+
+from pycuda._jit.cache import keys
 
 
 #: A path, the stamp of its status, and a digest of its content or of its entries.
@@ -89,3 +91,20 @@ def with_other_stamps(records: Iterable[FileState]) -> list[FileState]:
         if current != record[1]:
             found.append(record)
     return found
+
+
+def read(path: str) -> tuple[bytes, FileState, os.stat_result]:
+    """Return a file's content, its record and its status, or raise :exc:`OSError`."""
+    read_at = time.time_ns()
+    with open(path, "rb", buffering=0) as file:
+        data = file.read()
+        status = os.fstat(file.fileno())
+    return data, (path, lasting_stamp(status, read_at), keys.digest(data)), status
+
+
+def current_digest(path: str) -> str | None:
+    """Return the digest of a file, or None if it cannot be read."""
+    try:
+        return read(path)[1][2]
+    except OSError:
+        return None

@@ -16,7 +16,7 @@ from collections.abc import Generator
 from typing import Any
 
 from pycuda._jit.base.settings import Settings
-from pycuda._jit.cache import contents, keys, lock, space
+from pycuda._jit.cache import keys, lock, space, stamps
 
 
 _FOLDER = "compiler-cache-v2"
@@ -30,7 +30,7 @@ def _header(name: str, description: bytes, payload: bytes) -> bytes:
 
 
 def _holds(path: str, data: bytes) -> bool:
-    return contents.current_digest(path) == keys.digest(data)
+    return stamps.current_digest(path) == keys.digest(data)
 
 
 class Store:

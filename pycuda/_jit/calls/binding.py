@@ -17,7 +17,8 @@ from pycuda._jit.calls.kernel_names import ResolvedName
 from pycuda._jit.calls.launch import Launcher
 from pycuda._jit.cxx import demangle, names
 from pycuda._jit.cxx.types import Opaque
-from pycuda._jit.module.loaded import LoadedModule, Location
+from pycuda._jit.module.instance_images import Location
+from pycuda._jit.module.loaded import LoadedModule
 from pycuda._jit.module.lookup import Index
 from pycuda._jit.module.program import Program
 from pycuda._jit.module.type_lookup import TypeLookup

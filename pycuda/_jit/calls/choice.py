@@ -19,7 +19,7 @@ from pycuda._jit.calls.kernel_names import ResolvedName
 from pycuda._jit.calls.overloads import Passed
 from pycuda._jit.cxx import demangle, names
 from pycuda._jit.cxx.probes import Argument
-from pycuda._jit.module.loaded import Location
+from pycuda._jit.module.instance_images import Location
 from pycuda._jit.queries.deduction import deduced_arguments
 
 

@@ -2,4 +2,3 @@
 
 It may import the packages up to ``toolkit``, but not ``linkers``.
 """
-from __future__ import annotations

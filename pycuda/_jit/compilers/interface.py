@@ -5,13 +5,16 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any, Literal, NamedTuple
 
-from pycuda._jit.base.kinds import Target
 from pycuda._jit.base.log import source_errors
 from pycuda._jit.base.options import Flag, Options
 from pycuda._jit.base.settings import Settings
 from pycuda._jit.cache import keys
 from pycuda._jit.cache.dependencies import Dependencies
 from pycuda._jit.toolkit.describe import Toolkit
+
+
+#: What a compiler can write, and a caller can ask for.
+Target = Literal["cubin", "ptx", "fatbin", "ltoir"]
 
 
 class Job(NamedTuple):

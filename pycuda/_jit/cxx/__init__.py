@@ -2,4 +2,3 @@
 
 It may import ``base`` and ``binary``.
 """
-from __future__ import annotations

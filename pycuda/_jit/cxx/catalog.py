@@ -7,10 +7,9 @@ from types import MappingProxyType
 from typing import NamedTuple
 
 from pycuda._errors import InputError
-from pycuda._jit.base.kinds import SymbolKind
 from pycuda._jit.binary import symbols
 from pycuda._jit.binary.image import identify
-from pycuda._jit.binary.symbols import Symbol
+from pycuda._jit.binary.symbols import Symbol, SymbolKind
 from pycuda._jit.cxx import demangle, names
 
 

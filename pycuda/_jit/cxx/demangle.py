@@ -5,7 +5,7 @@ import ctypes
 import functools
 import re
 import sys
-from collections.abc import Callable
+from typing import Any
 
 from pycuda._jit.base import forks
 from pycuda._jit.cxx import lexer
@@ -16,35 +16,28 @@ _UNIT_NAMESPACE = re.compile(r"\b_INTERNAL_\w+::")
 _LONGEST_FOR_GNU = 1024
 
 
-def _with_llvm(symbol: str) -> str:
-    try:
-        with forks.postponed:
-            from pydemumble import demangle
-    except ImportError:  # it has wheels only for the usual processors
-        return symbol
-    return str(demangle(symbol) or symbol)
-
-
 @functools.cache
-def _demangler() -> Callable[[str], str]:
+def _gnu_functions() -> tuple[Any, Any]:
+    function, free = ctypes.CDLL("libstdc++.so.6")["__cxa_demangle"], ctypes.CDLL(None).free
+    function.restype, free.argtypes = ctypes.c_void_p, [ctypes.c_void_p]
+    return function, free
+
+
+def _demangled(symbol: str) -> str:
     # Device code follows the Itanium ABI on every system, and Windows has no demangler for it.
-    if sys.platform == "win32":
-        return _with_llvm
-
-    function = ctypes.CDLL("libstdc++.so.6")["__cxa_demangle"]
-    function.restype = ctypes.c_void_p
-    free = ctypes.CDLL(None).free
-    free.argtypes = [ctypes.c_void_p]
-
-    def call(symbol: str) -> str:
-        if len(symbol) > _LONGEST_FOR_GNU:
-            return _with_llvm(symbol)
-        text = function(symbol.encode(), None, None, None)
+    if sys.platform == "win32" or len(symbol) > _LONGEST_FOR_GNU:
         try:
-            return ctypes.string_at(text).decode("utf-8", "replace") if text else symbol
-        finally:
-            free(text)
-    return call
+            with forks.postponed:
+                from pydemumble import demangle
+        except ImportError:  # it has wheels only for the usual processors
+            return symbol
+        return str(demangle(symbol) or symbol)
+    function, free = _gnu_functions()
+    text = function(symbol.encode(), None, None, None)
+    try:
+        return ctypes.string_at(text).decode("utf-8", "replace") if text else symbol
+    finally:
+        free(text)
 
 
 def without_unit(symbol: str) -> str:
@@ -58,7 +51,7 @@ def readable(symbol: str) -> str:
     symbol = without_unit(symbol)
     if not symbol.startswith("_Z"):
         return symbol
-    return without_return_type(_UNIT_NAMESPACE.sub("", _demangler()(symbol)))
+    return without_return_type(_UNIT_NAMESPACE.sub("", _demangled(symbol)))
 
 
 def without_return_type(text: str) -> str:

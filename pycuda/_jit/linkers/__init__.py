@@ -2,4 +2,3 @@
 
 It may import the packages up to ``toolkit``, but not ``compilers``.
 """
-from __future__ import annotations

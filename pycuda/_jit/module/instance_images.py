@@ -24,16 +24,15 @@ from pycuda._jit.queries import sharing
 from pycuda._jit.queries.sharing import Use
 
 
-class Variable(NamedTuple):
+class Location(NamedTuple):
+    """Where a kernel or a variable is."""
+
     module: Module
     symbol: str
-    address: int
-    size: int
 
-    @classmethod
-    def of(cls, module: Module, symbol: str) -> Variable:
-        address, size = module.get_global(symbol)
-        return cls(module, symbol, int(address), size)
+    @property
+    def address(self) -> int:
+        return int(self.module.get_global(self.symbol)[0])
 
 
 class InstanceImages:
@@ -44,7 +43,7 @@ class InstanceImages:
         self._connection, self._gpu = connection, gpu
         self._artifact, self._module = artifact, module
         self._loaded: dict[tuple[object, ...], Module] = {}
-        self._added: dict[tuple[str, str], Variable] = {}  # by unit and name
+        self._added: dict[tuple[str, str], Location] = {}  # by unit and name
         self._lock = threading.Lock()
 
     @cached_property
@@ -59,7 +58,7 @@ class InstanceImages:
             f"{demangle.readable(use.name)}, which cannot be told from others of its name"
             for use in uses if not use.can_be_found_in(*tables)})
 
-    def added_variable(self, name: str) -> Variable | None:
+    def added_variable(self, name: str) -> Location | None:
         """Return the one variable with this symbol or demangled *name* that only instances have."""
         found = [each for each in list(self._added.values())
                  if name in (each.symbol, demangle.readable(each.symbol))]
@@ -76,15 +75,15 @@ class InstanceImages:
                     self._loaded[key] = self._bind(built)
             return self._loaded[key]
 
-    def _existing(self, use: Use) -> Variable | None:
+    def _existing(self, use: Use) -> Location | None:
         if use.name in self._own_symbols:
-            return Variable.of(self._module, self._own_symbols[use.name][use.position])
+            return Location(self._module, self._own_symbols[use.name][use.position])
         return self._added.get((use.unit, use.name))
 
-    def _namesake(self, symbol: str) -> Variable | None:
+    def _namesake(self, symbol: str) -> Location | None:
         """Return the module's variable for a *symbol* that is the user's, and has no number."""
         found = "$" not in symbol and self._own_symbols.get(sharing.stable_name(symbol))
-        return Variable.of(self._module, found[0]) if found else None
+        return Location(self._module, found[0]) if found else None
 
     def _bind(self, built: Artifact) -> Module:
         driver, table = self._connection.driver, _symbols_by_name(built)
@@ -103,12 +102,12 @@ class InstanceImages:
         module = load(driver, variables.edited(cubin, table, bound), self._gpu, bound)
         module._needed_modules = [each.module for each in existing.values()]
 
-        pairs = {symbol: (Variable.of(module, symbol), source) for symbol in bank
+        pairs = {symbol: (Location(module, symbol), source) for symbol in bank
                  if (source := existing.get(symbol) or self._namesake(symbol))}
         for name, own in used.items():
             for copy in _copies(bank, pairs, own):
                 module._add_constant_copy(built.symbols[name], *copy)
-        self._added |= {(use.unit, use.name): Variable.of(module, symbol)
+        self._added |= {(use.unit, use.name): Location(module, symbol)
                         for symbol, use in everything.items() if symbol not in existing}
         return module
 
@@ -122,7 +121,7 @@ def _symbols_by_name(artifact: Artifact) -> dict[str, list[str]]:
     return dict(table)
 
 
-def _copies(bank: list[str], pairs: dict[str, tuple[Variable, Variable]], read: Container[str]
+def _copies(bank: list[str], pairs: dict[str, tuple[Location, Location]], read: Container[str]
             ) -> list[list[int]]:
     """Return the destination, source and size of the copies for the constants that are *read*.
 
@@ -137,5 +136,6 @@ def _copies(bank: list[str], pairs: dict[str, tuple[Variable, Variable]], read: 
     for is_copied, run in itertools.groupby(bank, shift):
         if is_copied and (wanted := [pairs[symbol] for symbol in run if symbol in read]):
             (first, source), (last, _) = wanted[0], wanted[-1]
-            copies.append([first.address, source.address, last.address + last.size - first.address])
+            end = last.address + last.module.get_global(last.symbol)[1]
+            copies.append([first.address, source.address, end - first.address])
     return copies

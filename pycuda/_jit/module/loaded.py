@@ -4,19 +4,18 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
 
 from pycuda._errors import CompileError, CompilerNotFoundError, Error, InputError
 from pycuda._jit.base.arch import Gpu
-from pycuda._jit.base.driver import Connection, Module
-from pycuda._jit.base.kinds import SymbolKind
+from pycuda._jit.base.driver import Connection
+from pycuda._jit.binary.symbols import SymbolKind
 from pycuda._jit.binary.variables import edited
 from pycuda._jit.build.artifact import Artifact
 from pycuda._jit.build.compile_step import UnknownNameError
 from pycuda._jit.build.request import Request
 from pycuda._jit.cxx import demangle, names
 from pycuda._jit.cxx.catalog import Named
-from pycuda._jit.module.instance_images import InstanceImages
+from pycuda._jit.module.instance_images import InstanceImages, Location
 from pycuda._jit.module.load import load
 from pycuda._jit.module.lookup import Index, Match
 from pycuda._jit.module.program import Program
@@ -26,13 +25,6 @@ from pycuda._jit.queries.sharing import variables_of
 
 #: The sources do not know a name, or can no longer be asked.
 _NO_ANSWER = UnknownNameError | InputError
-
-
-class Location(NamedTuple):
-    """Where a kernel or a variable is."""
-
-    module: Module
-    symbol: str
 
 
 class LoadedModule:
@@ -93,7 +85,7 @@ class LoadedModule:
             if len(name) > names.MAX_LENGTH:
                 errors[name] = self._error(f"a name has at most {names.MAX_LENGTH} characters.")
             elif kind == "variable" and (added := self._images.added_variable(name)):
-                self._found[name, kind] = Location(added.module, added.symbol)
+                self._found[name, kind] = added
             elif kind == "kernel" and name in self._instances:
                 self._found[name, kind] = self._instances[name]
             elif (name, kind) not in self._found:
@@ -170,7 +162,7 @@ class LoadedModule:
         if is_defined:
             self._images.load(built)
             if added := self._images.added_variable(demangle.readable(symbol)):
-                return Location(added.module, added.symbol)
+                return added
         raise self._error(
             f"no {kind} is named {name!r}: put it in name_expressions, and if it is __managed__, "
             "ask for it by its demangled name." + self.index.candidates(name, kind))

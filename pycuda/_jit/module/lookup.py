@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from pycuda._jit.base import forks
-from pycuda._jit.base.kinds import SymbolKind
+from pycuda._jit.binary.symbols import SymbolKind
 from pycuda._jit.cxx import catalog, names, spelling
 from pycuda._jit.cxx.catalog import Named
 

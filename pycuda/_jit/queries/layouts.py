@@ -24,7 +24,7 @@ from pycuda._jit.build.inputs import Input
 from pycuda._jit.cxx import builtin_types, names, probes, types
 from pycuda._jit.cxx.types import Type
 from pycuda._jit.queries import probing
-from pycuda._jit.queries.kinds import TypeLayout
+from pycuda._jit.queries.kinds import Query, TypeLayout
 
 
 _CLASSES: dict[str, type[Type]] = {
@@ -57,9 +57,9 @@ def _from_json(members: dict[str, Any]) -> Any:
                    for name, each in members.items()})
 
 
-def layouts(context: BuildContext, queries: Sequence[TypeLayout]) -> dict[TypeLayout, Artifact]:
+def layouts(context: BuildContext, queries: Sequence[TypeLayout]) -> dict[Query, Artifact]:
     """Return the result of each query. Those with the same *near* share their compiles."""
-    found: dict[TypeLayout, Artifact] = {}
+    found: dict[Query, Artifact] = {}
     for near in dict.fromkeys(query.near for query in queries):
         wanted = {query.name: query for query in queries if query.near == near}
         sources = probing.sources_for(context, near)

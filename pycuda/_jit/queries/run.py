@@ -1,7 +1,8 @@
 """Works out the results of queries, with the compilers and behind the cache."""
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from functools import partial
 
 from pycuda._errors import CompileError, InputError
 from pycuda._jit.base import forks
@@ -66,28 +67,21 @@ def _results(context: BuildContext, queries: Sequence[Query], module: Artifact) 
             from pycuda._jit.queries import deduction, layouts, signatures
 
         if isinstance(query, Declarations):
-            return signatures.declarations(context, module, query)
-        if isinstance(query, Deduction):
-            return deduction.deduce(context, module, query)
-        assert isinstance(query, TypeLayout)
-        if query not in types:  # the first that the cache lacks takes the later ones along
-            types.update(layouts.layouts(context, [
-                each for each in queries if isinstance(each, TypeLayout) and each not in found]))
-        return types[query]
-
-    types: dict[TypeLayout, Artifact] = {}
-    for query in queries:
-        if query not in found:
-            found[query] = _cached(context, query, module, compute)
-    return [found[query] for query in queries]
-
-
-def _cached(context: BuildContext, query: Query, module: Artifact,
-            compute: Callable[[Query], Artifact]) -> Artifact:
-    """A result holds as long as the module's files do, unless one has changed meanwhile."""
-    def with_files() -> Artifact:
-        result, files = compute(query), module.dependencies
+            result = signatures.declarations(context, module, query)
+        elif isinstance(query, Deduction):
+            result = deduction.deduce(context, module, query)
+        else:
+            if query not in types:  # the first that the cache lacks takes the later ones along
+                types.update(layouts.layouts(context, [each for each in queries
+                             if isinstance(each, TypeLayout) and each not in found]))
+            result = types[query]
+        # It holds as long as the module's files do, unless one has changed meanwhile.
+        files = module.dependencies
         return result._replace(dependencies=None if not files or files.changed_path() else files)
 
-    known = sorted(entry.readable for entry in module.names or [])
-    return context.cached(keys.key(query, context.identity(), known), with_files)
+    types: dict[Query, Artifact] = {}
+    topic = context.identity(), sorted(entry.readable for entry in module.names or [])
+    for query in queries:
+        if query not in found:
+            found[query] = context.cached(keys.key(query, topic), partial(compute, query))
+    return [found[query] for query in queries]

@@ -2,4 +2,3 @@
 
 It may import ``base``, ``binary``, ``cxx`` and ``cache``.
 """
-from __future__ import annotations

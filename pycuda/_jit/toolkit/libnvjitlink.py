@@ -25,7 +25,9 @@ def link(path: str, options: Sequence[str], files: Mapping[str, bytes]) -> tuple
     library, handle = _load(path), ctypes.c_void_p()
     # The library keeps pointers to its arguments, so these have to live as long as the handle.
     arguments = (ctypes.c_char_p*len(options))(*(option.encode() for option in options))
-    inputs = [_as_input(name, data) for name, data in files.items()]
+    inputs = [(_KINDS[name.rpartition(".")[2]],
+               data.rstrip(b"\0") + b"\0" if name.endswith(".ptx") else data, name.encode())
+              for name, data in files.items()]
 
     status = library.nvJitLinkCreate(ctypes.byref(handle), len(options), arguments)
     if not handle:
@@ -42,13 +44,6 @@ def link(path: str, options: Sequence[str], files: Mapping[str, bytes]) -> tuple
         return image, log.replace(b"\0", b"").decode("utf-8", "replace")
     finally:
         library.nvJitLinkDestroy(ctypes.byref(handle))
-
-
-def _as_input(name: str, data: bytes) -> tuple[int, bytes, bytes]:
-    suffix = name.rpartition(".")[2]
-    if suffix == "ptx":
-        data = data.rstrip(b"\0") + b"\0"
-    return _KINDS[suffix], data, name.encode()
 
 
 def _get(library: ctypes.CDLL, handle: ctypes.c_void_p, what: str) -> bytes:

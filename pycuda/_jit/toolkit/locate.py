@@ -85,10 +85,9 @@ def _hpc_sdk_roots(root: str) -> list[str]:
     The SDK has its nvcc in ``compilers``, NVRTC in ``cuda/12.9``, and cuRAND in ``math_libs/12.9``.
     """
     parent = os.path.dirname(os.path.normpath(root))
-    for sdk in (root, parent, os.path.dirname(parent)):
-        if all(os.path.isdir(os.path.join(sdk, name)) for name in ("math_libs", "cuda")):
-            break
-    else:
+    sdk = next((folder for folder in (root, parent, os.path.dirname(parent)) if all(
+        os.path.isdir(os.path.join(folder, name)) for name in ("math_libs", "cuda"))), None)
+    if not sdk:
         return []
     releases = [name for name in os.listdir(os.path.join(sdk, "cuda")) if _release(name)]
     # The release that root names comes first, and then the newest.

@@ -16,12 +16,12 @@ from pycuda._errors import CompileError
 from pycuda._jit.base.arch import Gpu, parse_arch
 from pycuda._jit.binary.image import identify
 from pycuda._jit.build.compile_step import UnknownNameError
+from pycuda._jit.build.context import prepare
 from pycuda._jit.build.own_kernels import own_kernels
 from pycuda._jit.build.request import make_request
 from pycuda._jit.bundles import active, archive, command, headers
 from pycuda._jit.bundles.archive import Archive, Record
 from pycuda._jit.bundles.curand import bundled
-from pycuda._jit.bundles.record import _known_gpus
 from pycuda._jit.bundles.spool import Spool
 from pycuda._jit.cache.dependencies import Dependencies
 from pycuda._jit.cxx.catalog import search_key
@@ -481,7 +481,7 @@ def test_unit_that_a_later_call_links(backend, recording, lto):
     assert not spool.reports("error")
     assert "linked code has no PTX" in spool.reports("warning")[0]
     assert [program(gpu, **ALONE) for gpu in (75, 86)] == ["sm_75", "sm_80"]
-    if 90 in _known_gpus(make_request(PLAIN)):
+    if 90 in prepare(make_request(PLAIN)).compiler.toolkit.archs:
         assert program(90, **ALONE) == "sm_90"
 
 

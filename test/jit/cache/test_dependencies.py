@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from pycuda._jit.cache import contents, dependencies, recording, stability
+from pycuda._jit.cache import dependencies, recording, stability, stamps
 
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs symlinks and change times")
@@ -191,8 +191,8 @@ def test_busy_folders_do_no_harm(record):
 
 @posix
 def test_threads_read_each_header_once(record, monkeypatch):
-    read, paths = contents.read, []
-    monkeypatch.setattr(contents, "read", lambda path: paths.append(path) or read(path))
+    read, paths = stamps.read, []
+    monkeypatch.setattr(stamps, "read", lambda path: paths.append(path) or read(path))
     time.sleep(0.05)
     with ThreadPoolExecutor(8) as pool:
         found = {each.files for each in pool.map(record, [b""]*16)}

@@ -1,14 +1,23 @@
 from __future__ import annotations
 
-from pycuda._jit.module.instance_images import Variable, _copies
+from pycuda._jit.module.instance_images import Location, _copies
+
+
+class Addresses:
+    """A module in which each symbol is the address of four bytes."""
+
+    def get_global(self, symbol):
+        return symbol, 4
 
 
 def test_one_copy_for_constants_that_are_laid_out_alike():
-    def pair(to, source, module="module"):
-        return Variable("instance", "", to, 4), Variable(module, "", source, 4)
+    instance, first, another = Addresses(), Addresses(), Addresses()
+
+    def pair(to, source, module=first):
+        return Location(instance, to), Location(module, source)
 
     pairs = {"a": pair(0, 100), "unread": pair(4, 104), "b": pair(16, 116), "last": pair(20, 120),
-             "c": pair(28, 128), "moved": pair(32, 200), "other": pair(36, 204, "another")}
+             "c": pair(28, 128), "moved": pair(32, 200), "other": pair(36, 204, another)}
     bank = ["a", "unread", "b", "last", "own", "c", "moved", "other"]
     assert _copies(bank, pairs, {"a", "b", "own", "c", "moved", "other"}) == [
         [0, 100, 20], [28, 128, 4], [32, 200, 4], [36, 204, 4]]

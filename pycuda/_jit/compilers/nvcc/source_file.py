@@ -5,7 +5,7 @@ import os
 import re
 
 from pycuda._errors import InputError
-from pycuda._jit.cache import contents, stamps
+from pycuda._jit.cache import stamps
 from pycuda._jit.cxx import lexer
 
 
@@ -15,7 +15,7 @@ _LOOKS_FOR = r"(?i)(#[ \t]*(?:include|embed)\b[ \t]*|has_include\w*\s*\(\s*)"
 def still_holds(path: str, text: str, since: int) -> bool:
     """Whether the file has held *text* from the moment *since* on, a :func:`time.time_ns`."""
     try:
-        data, _, status = contents.read(path)
+        data, _, status = stamps.read(path)
     except OSError:
         return False
     return (data.decode("utf-8-sig", "surrogateescape") == text

@@ -2,4 +2,3 @@
 
 It may import what ``compilers`` may.
 """
-from __future__ import annotations

@@ -4,8 +4,8 @@ from __future__ import annotations
 import re
 
 from pycuda._errors import InputError
-from pycuda._jit.base.kinds import Target
 from pycuda._jit.base.options import Options, split_passed_on
+from pycuda._jit.compilers.interface import Target
 from pycuda._jit.compilers.source import macros
 
 
