@@ -306,8 +306,9 @@ def test_each_file_is_read_once_for_all_recorded_versions(nvrtc, recording, tmp_
 
     with recording():
         assert [call(number) for number in range(4)] == [0, 1, 2, 3]
-    paths, read = [], headers._read
-    monkeypatch.setattr(headers, "_read", lambda path: paths.append(path) or read(path))
+    paths, read = [], headers._digest_of_file
+    monkeypatch.setattr(headers, "_digest_of_file",
+                        lambda path, exact: paths.append(path) or read(path, exact))
     assert call(1) == 1 and len(paths) == 1
 
 
