@@ -1,9 +1,7 @@
 """The kernels, functions and variables that compiled code defines and needs."""
 from __future__ import annotations
 
-import contextlib
 import re
-from collections.abc import Generator
 from typing import Literal, NamedTuple
 
 from pycuda._errors import InputError
@@ -46,8 +44,10 @@ def read(code: Code, gpu: int | None = None) -> list[Symbol] | None:
     Of a fatbin, they are those of the piece that *gpu* would run, or else of every piece.
     """
     pieces = readable_pieces(code, gpu)
-    with _damage_reported(code):
+    try:
         found = [_of_cubin(data) if kind == "cubin" else _of_ptx(data) for kind, data in pieces]
+    except ValueError as error:
+        raise InputError(f"{code.label} cannot be used: {error}.") from None
     if len(found) > 1:
         return list(dict.fromkeys(symbol for piece in found for symbol in piece))
     return found[0] if found else None
@@ -59,33 +59,23 @@ def needed(symbols: list[Symbol]) -> list[str]:
             if symbol.linkage == "undefined" and not FROM_DRIVER.fullmatch(symbol.name)]
 
 
-def pointers(code: Code, prefix: str, gpu: int | None = None) -> dict[str, str]:
-    """Map each pointer variable whose name starts with *prefix* to the symbol it points to."""
+def pointers(code: Code, prefix: str) -> dict[str, str]:
+    """Map each pointer whose name starts with *prefix* to its target. *code* is not damaged."""
     if prefix.encode() not in code.data:
         return {}
     found: dict[str, str] = {}
-    for kind, data in readable_pieces(code, gpu):
+    for kind, data in readable_pieces(code, None):
         if kind == "ptx":
             found |= {name.decode(): target.decode()
                       for _, _, name, target in PTX_DECLARATION.findall(ptx_statements(data))
                       if target and name.startswith(prefix.encode())}
         else:
-            with _damage_reported(code):
-                file = elf.Elf(data)
-                table = file.symbols()
-                places = {(s.section, s.value): s.name for s in table if s.name.startswith(prefix)}
-                found |= {places[relocation[:2]]: table[relocation.symbol].name
-                          for relocation in file.relocations() if relocation[:2] in places}
+            file = elf.Elf(data)
+            table = file.symbols()
+            places = {(s.section, s.value): s.name for s in table if s.name.startswith(prefix)}
+            found |= {places[relocation[:2]]: table[relocation.symbol].name
+                      for relocation in file.relocations() if relocation[:2] in places}
     return found
-
-
-@contextlib.contextmanager
-def _damage_reported(code: Code) -> Generator[None]:
-    """Turn the faults that reading meets into an error that names the *code*."""
-    try:
-        yield
-    except (ValueError, IndexError) as error:
-        raise InputError(f"{code.label} cannot be used: {error}.") from None
 
 
 def readable_pieces(code: Code, gpu: int | None) -> list[tuple[CodeKind, bytes]]:

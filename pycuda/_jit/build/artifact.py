@@ -48,9 +48,7 @@ def artifact_of(code: Code, log: str = "", expressions: Mapping[str, str] | None
 
     *expressions* maps name expressions to their symbols, or to variables that point to them.
     """
-    found = {}
-    if expressions:
-        pointers = symbols.pointers(code, PROBE_PREFIX)
-        found = {name: pointers.get(symbol, symbol) for name, symbol in expressions.items()}
+    pointers = symbols.pointers(code, PROBE_PREFIX) if expressions else {}
+    found = {name: pointers.get(symbol, symbol) for name, symbol in (expressions or {}).items()}
     table = symbols.read(code, gpu)
     return Artifact(code.data, log, found, None if table is None else catalog(table), dependencies)

@@ -47,7 +47,7 @@ def job_for(context: BuildContext, step: Step, given: Input) -> Job:
 
 def probe_job(context: BuildContext, output: Literal["ptx", "cubin"], given: Input) -> Job:
     """Return a job for the PTX or an unlinked cubin of *given*, whatever the build itself makes."""
-    arch = parse_arch(context.plan.steps[0].arch)
+    arch = parse_arch(context.plan[0].arch)
     if not arch and context.request.gpu:  # one of those that nvcc was left to choose
         arch = Arch(context.request.gpu.number)
     name = str(arch._replace(virtual=output == "ptx")) if arch else None

@@ -9,7 +9,7 @@ from pycuda._jit.build import select
 from pycuda._jit.build.artifact import Artifact
 from pycuda._jit.build.inputs import Input
 from pycuda._jit.build.libraries import find_libraries
-from pycuda._jit.build.plan import Plan, make_plan
+from pycuda._jit.build.plan import Step, make_plan
 from pycuda._jit.build.request import Request
 from pycuda._jit.cache.dependencies import Dependencies
 from pycuda._jit.cache.store import Store
@@ -21,7 +21,7 @@ class BuildContext(NamedTuple):
     request: Request  # with the link that its libraries imply
     compiler: Compiler | None  # None if there is no source
     libraries: tuple[Input, ...]
-    plan: Plan
+    plan: tuple[Step, ...]
     store: Store
     connection: Connection | None  # to the driver, whose linker may serve
     #: The dependencies that this build has found unchanged, and need not check again.
@@ -39,7 +39,7 @@ class BuildContext(NamedTuple):
         request = self.request
         return (request.inputs, request.options, request.headers, request.wrap, request.lto,
                 request.relocatable, self.libraries, self.plan, request.name_expressions,
-                self.compiler.key(), request.settings.shortcuts)
+                request.target, self.compiler.key(), request.settings.shortcuts)
 
     def cached(self, key: str, build: Callable[[], Artifact]) -> Artifact:
         """Return the entry for *key* if it is still right, or else *build* and store it.
@@ -81,6 +81,6 @@ def prepare(request: Request, connection: Connection | None = None) -> BuildCont
     linked = request._replace(link=True, relocatable=True) if libraries else request
 
     plan = make_plan(linked, compiler)
-    if any(step.arch == "native" for step in plan.steps):
+    if any(step.arch == "native" for step in plan):
         store = Store(None, request.settings)  # only nvcc knows which GPUs that stands for
     return BuildContext(request, linked, compiler, libraries, plan, store, connection, [])

@@ -37,7 +37,7 @@ def with_fallbacks(run: Callable[[BuildContext], Artifact], context: BuildContex
         with contextlib.suppress(CompileError):
             return again(request._replace(options=request.options._replace(libraries=())))
     elif request.lto and isinstance(failure, LinkError) and any(
-            step.output == "ltoir" for step in context.plan.steps):
+            step.output == "ltoir" for step in context.plan):
         # LTO-IR is opaque. A plain link is run only because its error names the input at fault.
         try:
             again(request._replace(lto=False))

@@ -48,9 +48,7 @@ def _needs_link(code: Code, request: Request) -> bool:
         return True
     if code.relocatable is False or not (request.link or request.load):
         return False
-    if code.relocatable or request.link:
-        return True
-    return bool(symbols.needed(symbols.read(code) or []))
+    return bool(code.relocatable or request.link or symbols.needed(symbols.read(code) or []))
 
 
 def _asks_for_machine_code(request: Request) -> bool:
@@ -62,14 +60,13 @@ def _asks_for_machine_code(request: Request) -> bool:
 
 
 def run_plan(context: BuildContext) -> Artifact:
-    steps, run_step = context.plan.steps, functools.partial(_run_step, context)
-    request = context.request
-    if not context.plan.pack:
-        artifact = run_step(steps[0])
+    request, run_step = context.request, functools.partial(_run_step, context)
+    if request.target != "fatbin" or context.plan[0].output == "fatbin":
+        artifact = run_step(context.plan[0])
     elif len(request.sources) > 1:  # which get the threads, as the architectures do otherwise
-        artifact = _pack(context, [run_step(step) for step in steps])
+        artifact = _pack(context, [run_step(step) for step in context.plan])
     else:
-        artifact = _pack(context, workers.parallel(run_step, steps))
+        artifact = _pack(context, workers.parallel(run_step, context.plan))
 
     nvcc_warned = artifact.log and context.compiler and context.compiler.toolkit.name == "nvcc"
     if nvcc_warned and host_calls.are_possible(artifact.log, request.options):
@@ -98,7 +95,7 @@ def _run_step(context: BuildContext, step: Step) -> Artifact:
 def _pack(context: BuildContext, pieces: list[Artifact]) -> Artifact:
     """Return a fatbin of the *pieces*, one from each step."""
     request, entries = context.request, []
-    for step, piece in zip(context.plan.steps, pieces, strict=True):
+    for step, piece in zip(context.plan, pieces, strict=True):
         code = identify(piece.image, "the code to pack")._replace(relocatable=request.relocatable)
         _, arch = code.pieces[0]
         if step.final and step.final.suffix:  # which a cubin's header does not always show
@@ -122,8 +119,7 @@ def finish_for_driver(artifact: Artifact, request: Request, connection: Connecti
         inputs=(Input("the image's PTX", data=ptx),), archs=(), listed=False, target="cubin",
         relocatable=True, link=True, lto=False, libraries=(), name_expressions=(),
         options=request.options._replace(libraries=())), connection)
-    step, = context.plan.steps
-    linked = compile_and_link(context, step)
+    linked = run_plan(context)
     return artifact._replace(image=linked.image, names=linked.names, log=artifact.log + linked.log)
 
 

@@ -6,21 +6,18 @@ import contextvars
 from collections.abc import Generator
 
 
-_active = contextvars.ContextVar("own_kernels", default=False)
+#: Whether the source that this thread compiles now is one of them.
+active = contextvars.ContextVar("own_kernels", default=False)
 
 
 @contextlib.contextmanager
 def own_kernels() -> Generator[None]:
     """Mark the sources that this thread compiles meanwhile. It also serves as a decorator."""
-    token = _active.set(True)
+    token = active.set(True)
     try:
         yield
     finally:
-        _active.reset(token)
-
-
-def is_active() -> bool:
-    return _active.get()
+        active.reset(token)
 
 
 def trimmed(text: str) -> str:

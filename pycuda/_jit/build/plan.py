@@ -15,12 +15,8 @@ from pycuda._jit.toolkit.describe import Toolkit
 
 _ALL = ("all", "all-major")
 
-
-class Gencode(NamedTuple):
-    """The two architectures of nvcc's ``-gencode``."""
-
-    arch: Arch  # that the source sees
-    code: Arch  # to generate code for
+#: As in nvcc's ``-gencode``: the architecture that the source sees, and that to generate code for.
+Gencode = tuple[Arch, Arch]
 
 
 class Step(NamedTuple):
@@ -35,35 +31,25 @@ class Step(NamedTuple):
     gencode: bool = False  # the options' -gencode go to nvcc
 
 
-class Plan(NamedTuple):
-    steps: tuple[Step, ...]
-    pack: bool = False  # into a fatbin
-
-
-def make_plan(request: Request, compiler: Compiler | None) -> Plan:
-    """*compiler* is None if all inputs are compiled already."""
-    pack = request.target == "fatbin"
-    if request.listed and len(request.archs) > 1 and not (request.load or pack):
-        raise InputError("a list of architectures needs target='fatbin'.")
+def make_plan(request: Request, compiler: Compiler | None) -> tuple[Step, ...]:
+    """Return one step, or those of a fatbin. *compiler* is None if there is no source."""
     if not compiler:
-        return Plan(_link_steps(request), pack)
-    if compiler.takes_gencode and (step := _single_run(request, compiler.toolkit)):
-        return Plan((step,))
-
-    gencodes = _gencodes(request, compiler.toolkit)
-    if request.load and request.gpu:
-        steps = [_step_for_gpu(request, compiler, _best_for(request.gpu, gencodes), request.gpu)]
+        steps = _link_steps(request)
+    elif compiler.takes_gencode and (step := _single_run(request, compiler.toolkit)):
+        steps = [step]
+    elif request.load and request.gpu:
+        steps = [_step_for_gpu(request, compiler, request.gpu)]
     else:
-        steps = [_step(request, compiler, gencode) for gencode in gencodes]
-        if pack and len(gencodes) == 1 and not (
+        gencodes = _gencodes(request, compiler.toolkit)
+        steps = [_step(request, compiler, arch, code) for arch, code in gencodes]
+        if request.target == "fatbin" and len(gencodes) == 1 and not (
                 request.listed or request.link or request.options.code):
-            virtual = gencodes[0].arch.as_virtual()  # nvcc would add its PTX
+            virtual = gencodes[0][0].as_virtual()  # of the source: nvcc would add its PTX
             steps.append(Step(str(virtual), "ptx", final=virtual))
 
-    distinct = tuple(dict.fromkeys(steps))
-    if len(distinct) > 1 and not pack:
+    if len(set(steps)) > 1 and request.target != "fatbin":
         raise InputError("code for several architectures needs target='fatbin'.")
-    return Plan(distinct, pack)
+    return tuple(dict.fromkeys(steps))
 
 
 def _parse(name: str) -> Arch:
@@ -73,13 +59,11 @@ def _parse(name: str) -> Arch:
     return arch
 
 
-def _link_steps(request: Request) -> tuple[Step, ...]:
+def _link_steps(request: Request) -> list[Step]:
     """Plan a request that has no source."""
     named = [] if request.load else [name for name in request.archs if name != "native"]
-    archs = [_parse(name).as_real() for name in named]
-    if not archs:
-        return (Step(None, "cubin", True, Arch(request.gpu.number) if request.gpu else None),)
-    return tuple(Step(None, "cubin", True, arch) for arch in dict.fromkeys(archs))
+    steps = [Step(None, "cubin", True, _parse(name).as_real()) for name in named]
+    return steps or [Step(None, "cubin", True, Arch(request.gpu.number) if request.gpu else None)]
 
 
 def _single_run(request: Request, toolkit: Toolkit) -> Step | None:
@@ -87,12 +71,10 @@ def _single_run(request: Request, toolkit: Toolkit) -> Step | None:
 
     nvcc gets what only it can settle (its default, ``native``), and fatbins that need no link.
     """
-    if request.listed:
-        return None
     options = request.options
     name = request.archs[0] if request.archs else None
     several = options.has("-gencode") or "," in (options.code or "") or name in _ALL
-    if several and request.link:
+    if request.listed or (several and request.link):
         return None
     if name is None and request.gpu:
         name = str(_default_arch(request, toolkit))
@@ -131,18 +113,16 @@ def _gencodes(request: Request, toolkit: Toolkit) -> list[Gencode]:
         found += _pairs(_parse(arch[1] if arch else value), re.sub(r"arch=\w+|code=", "", value))
     for name in request.archs or ([] if found else ["native"]):
         if name in _ALL and not request.load:
-            found += [Gencode(arch, arch) for arch in _all_archs(name, toolkit)]
+            found += [(arch, arch) for arch in _all_archs(name, toolkit)]
         elif name in ("native", *_ALL):
             found += _pairs(_default_arch(request, toolkit), request.options.code)
         else:
             found += _pairs(_parse(name), request.options.code)
-    return found or _pairs(_default_arch(request, toolkit), None)
+    return found
 
 
 def _pairs(arch: Arch, codes: str | None) -> list[Gencode]:
-    if not codes:
-        return [Gencode(arch, arch)]
-    return [Gencode(arch, _parse(name)) for name in re.findall(r"\w+", codes)]
+    return [(arch, _parse(name)) for name in re.findall(r"\w+", codes or "")] or [(arch, arch)]
 
 
 def _all_archs(name: str, toolkit: Toolkit) -> list[Arch]:
@@ -152,23 +132,22 @@ def _all_archs(name: str, toolkit: Toolkit) -> list[Arch]:
     return real + [Arch(number, virtual=True) for number in majors[-1:]]
 
 
-def _best_for(gpu: Gpu, gencodes: list[Gencode]) -> Gencode:
-    """Prefer what runs on the *gpu*, then what can through PTX, machine code, and the newest."""
-    return max(gencodes, key=lambda gencode: (
-        gencode.code.runs_on(gpu.number), gencode.code.as_virtual().runs_on(gpu.number),
-        not gencode.code.virtual, gencode))
-
-
-def _step_for_gpu(request: Request, compiler: Compiler, gencode: Gencode, gpu: Gpu) -> Step:
+def _step_for_gpu(request: Request, compiler: Compiler, gpu: Gpu) -> Step:
     """Plan code that is about to be loaded. That of an earlier generation goes through PTX."""
-    arch, code = gencode
+    def rank(gencode: Gencode) -> tuple[bool, bool, bool, Gencode]:
+        """Prefer what runs on the GPU, then what can through PTX, machine code, and the newest."""
+        _, code = gencode
+        return (code.runs_on(gpu.number), code.as_virtual().runs_on(gpu.number),
+                not code.virtual, gencode)
+
+    arch, code = max(_gencodes(request, compiler.toolkit), key=rank)
     if arch == code and code.number < gpu.number and not code.runs_on(gpu.number):
         if code.suffix:
             raise CompileError(f"code for {code} cannot run on this GPU (sm_{gpu.number}), even "
                                f"through PTX. Leave arch out, or pass arch='sm_{code.number}'.")
         code = code.as_virtual()
     if not (code.virtual and code.runs_on(gpu.number)):
-        return _step(request, compiler, Gencode(arch, code))
+        return _step(request, compiler, arch, code)
 
     toolkit, lto = compiler.toolkit, request.lto
     if lto and not toolkit.knows(gpu.number):
@@ -182,10 +161,10 @@ def _step_for_gpu(request: Request, compiler: Compiler, gencode: Gencode, gpu: G
                 Arch(gpu.number, code.suffix))
 
 
-def _step(request: Request, compiler: Compiler, gencode: Gencode) -> Step:
-    """Plan exactly the code that *gencode* asks for."""
-    arch, link = gencode.arch, request.link
-    final = gencode.code.as_real() if link else gencode.code
+def _step(request: Request, compiler: Compiler, arch: Arch, code: Arch) -> Step:
+    """Plan exactly what that :data:`Gencode` asks for."""
+    link = request.link
+    final = code.as_real() if link else code
     if request.lto and request.target != "ptx":
         return Step(str(arch.as_virtual()), "ltoir", link, final)
     if final.virtual or request.target == "ptx":

@@ -61,11 +61,24 @@ def make_request(
     settings = settings or Settings.read()
     if target not in _TARGETS:
         raise InputError(f"target is {target!r}, and must be one of {', '.join(_TARGETS)}.")
+    backend = backend or settings.backend
+    if backend not in (None, *_BACKENDS):
+        raise InputError(f"backend (or PYCUDA_BACKEND) is {backend!r}, and must be "
+                         f"{' or '.join(_BACKENDS)}.")
+    name_expressions = as_tuple(name_expressions, "name expressions")
+    for expression in name_expressions:
+        check_expression(expression)
+
     inputs = read_inputs(source)
+    if own_kernel := own_kernels.active.get():
+        inputs = tuple(given._replace(text=given.text and own_kernels.trimmed(given.text))
+                       for given in inputs)
     libraries = tuple(map(os.fspath, as_tuple(libraries, "libraries")))
     library_dirs = _folders(library_dirs)
-    name_expressions = _checked_expressions(name_expressions)
-    parsed = _with_keywords(parse_options(options), code, _folders(include_dirs), library_dirs)
+    parsed = parse_options(options)
+    parsed = parsed._replace(  # with the keywords that stand for options
+        code=code or parsed.code, library_dirs=(*library_dirs, *parsed.library_dirs),
+        flags=(*parsed.flags, *(("-I", path) for path in _folders(include_dirs))))
 
     # Only the keywords drop the wrapper. Their spellings in the options keep it.
     plain_cxx = no_extern_c or relocatable or link or libraries or lto or name_expressions
@@ -77,58 +90,22 @@ def make_request(
     if link and target in ("ptx", "ltoir"):
         raise InputError(f"linking gives a cubin or a fatbin, never target={target!r}. Several "
                          "inputs and libraries imply a link, so compile each source alone.")
+    if lto and parsed.has("-G") and target != "ltoir":
+        log.warn("-G turns link-time optimisation (lto=True, -dlto) off.")
+        lto = False
 
-    request = Request(
+    return Request(
         inputs=inputs, options=parsed._replace(arch=None), archs=_archs(arch, parsed.arch, gpu),
         listed=isinstance(arch, list | tuple), target=target, wrap=wrap, relocatable=relocatable,
-        link=link or (load and relocatable), lto=bool(lto) and _allows_lto(parsed, target),
-        libraries=libraries, name_expressions=name_expressions, headers=read_headers(headers),
-        nvcc=os.fspath(nvcc), backend=_checked_backend(backend or settings.backend),
-        keep=bool(keep), cache_dir=os.path.abspath(cache_dir) if cache_dir else None, gpu=gpu,
-        load=load, settings=settings)
-    if own_kernels.is_active():
-        request = _as_own_kernel(request)
-    return request
-
-
-def _as_own_kernel(request: Request) -> Request:
-    inputs = tuple(given._replace(text=own_kernels.trimmed(given.text)) if given.text else given
-                   for given in request.inputs)
-    return request._replace(inputs=inputs, own_kernel=True)
-
-
-def _checked_backend(backend: str | None) -> str | None:
-    if backend is not None and backend not in _BACKENDS:
-        raise InputError(f"backend (or PYCUDA_BACKEND) is {backend!r}, and must be "
-                         f"{' or '.join(_BACKENDS)}.")
-    return backend
-
-
-def _checked_expressions(expressions: Any) -> tuple[str, ...]:
-    found = as_tuple(expressions, "name expressions")
-    for expression in found:
-        check_expression(expression)
-    return tuple(dict.fromkeys(found))
+        link=link or (load and relocatable), lto=bool(lto), libraries=libraries,
+        name_expressions=tuple(dict.fromkeys(name_expressions)), headers=read_headers(headers),
+        nvcc=os.fspath(nvcc), backend=backend, keep=bool(keep),
+        cache_dir=os.path.abspath(cache_dir) if cache_dir else None, gpu=gpu, load=load,
+        settings=settings, own_kernel=own_kernel)
 
 
 def _folders(values: Any) -> list[str]:
     return [path for value in as_tuple(values, "folders") for path in split_paths(os.fspath(value))]
-
-
-def _with_keywords(options: Options, code: str | None, include_dirs: list[str],
-                   library_dirs: list[str]) -> Options:
-    """Add the keyword arguments that stand for options."""
-    return options._replace(
-        code=code or options.code,
-        flags=(*options.flags, *(("-I", path) for path in include_dirs)),
-        library_dirs=(*library_dirs, *options.library_dirs))
-
-
-def _allows_lto(options: Options, target: Target) -> bool:
-    if options.has("-G") and target != "ltoir":
-        log.warn("-G turns link-time optimisation (lto=True, -dlto) off.")
-        return False
-    return True
 
 
 def _archs(argument: Any, in_options: str | None, gpu: Gpu | None) -> tuple[str, ...]:

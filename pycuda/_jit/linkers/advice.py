@@ -65,8 +65,9 @@ def link_error(linked: Linked, inputs: Sequence[Code]) -> LinkError:
     lines = [f"linking of {', '.join(labels)} failed"]
 
     if missing := undefined_symbols(linked.log):
-        lines += [*(_unresolved(symbol, user, inputs) for symbol, user in missing),
-                  PASS_THE_FILE, _DECLARE_ALIKE]
+        lines += [f"{demangle.readable(symbol)} is used by {_user(symbol, named, inputs)}, but no "
+                  "input defines it." for symbol, named in missing]
+        lines += [PASS_THE_FILE, _DECLARE_ALIKE]
     lines += [duplicate(symbol, _definers(symbol, linked.log, inputs))
               for symbol in dict.fromkeys(_DUPLICATE.findall(linked.log))]
     for kernel, cap, callee, count in _REGISTERS.findall(linked.log):
@@ -89,13 +90,9 @@ def _definers(symbol: str, log: str, inputs: Sequence[Code]) -> list[str]:
             or any(each.name == symbol and each.linkage == "global" for each in table)]
 
 
-def _unresolved(symbol: str, user: str, inputs: Sequence[Code]) -> str:
-    """*user* is what the linker says needs the *symbol*, which may be a file of its own."""
-    tables = [(code, symbols.read(code)) for code in inputs]
-    users = ", ".join(
-        code.label for code, table in tables if table and symbol in symbols.needed(table))
-    if not users and any(user.startswith(code.label) for code in inputs):
-        users = user
-    if not users:
-        users = " or ".join(code.label for code, table in tables if table is None)
-    return f"{demangle.readable(symbol)} is used by {users}, but no input defines it."
+def _user(symbol: str, named: str, inputs: Sequence[Code]) -> str:
+    """Return the input that the log has *named*, or else all that may need the *symbol*."""
+    if named.startswith(tuple(code.label for code in inputs)):  # and not a file of the linker's own
+        return named
+    return " or ".join(code.label for code in inputs
+                       if (table := symbols.read(code)) is None or symbol in symbols.needed(table))

@@ -28,10 +28,6 @@ def is_readable(unit: Code) -> bool:
     return unit.kind in ("cubin", "ptx")
 
 
-def asks_for_errors(unit: Code) -> bool:
-    return not _ASKS.isdisjoint(symbols.needed(symbols.read(unit) or []))
-
-
 def checked(unit: Code, gpu: int | None = None) -> tuple[Code, Code] | None:
     """Return *unit* with its launches checked, or None if it has none or asks for their errors.
 

@@ -147,7 +147,7 @@ def _with_checked_launches(linker: Toolkit, job: LinkJob) -> tuple[LinkJob, str]
         if checked := child_launches.checked(unit, job.arch.number):
             job = _replaced(job, group, checked[0])
             extra.add(job.assemble(job, checked[1]) if job.assemble else checked[1])
-        elif len(group) > 1 and child_launches.asks_for_errors(unit):
+        elif len(group) > 1:  # of which one may ask for its errors, and another not
             groups += [[code] for code in group]
     return job._replace(inputs=(*job.inputs, *extra)), notes
 

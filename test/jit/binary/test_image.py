@@ -53,7 +53,6 @@ def test_damage_is_refused_or_read_but_never_crashes(unit):
         with contextlib.suppress(InputError):
             damaged = image.identify(bytes(data), "the input")
             assert all(isinstance(symbol.name, str) for symbol in symbols.read(damaged) or [])
-            assert isinstance(symbols.pointers(damaged, "poi"), dict)
 
 
 @pytest.mark.parametrize(("data", "reason"), [

@@ -16,7 +16,7 @@ NVCC = Toolkit("nvcc", "nvcc", (13, 0), (75, 80, 86, 90, 100))
 def steps(gpu=None, toolkit=NVCC, **settings):
     made = make_request("", gpu=gpu and Gpu(gpu, (13, 0)), load=bool(gpu), **settings)
     return ", ".join(f"{step.arch} {step.output}" + f" for {step.final}"*step.link
-                     for step in make_plan(made, Nvcc(toolkit, made.settings)).steps)
+                     for step in make_plan(made, Nvcc(toolkit, made.settings)))
 
 
 @pytest.mark.parametrize(("settings", "expected"), [
