@@ -103,24 +103,22 @@ def _class(entry: Any, exact: Mapping[Any, str], follow_pointers: bool) -> Type:
 
     alignment = math.gcd(size, _WIDEST_ACCESS)  # the most that alignas may have made it need
     inherited, entries = _children(entry, "inheritance"), _children(entry, "member")
-    if any(_value(each, "virtuality") for each in inherited):
+    if any(_value(each, "virtuality") or _name(each) == _VIRTUAL_TABLE
+           for each in [*inherited, *entries]):
         return Opaque(name, size, alignment, "virtual")
+    if any(_value(each, "bit_size") is not None for each in entries):
+        return Opaque(name, size, alignment, "bit-fields")
+
     members = [Field(_BASE if each in inherited else _name(each), _offset(each),
                      _read(_target(each), exact, follow_pointers))
                for each in [*inherited, *entries]]
-
-    if any(_value(each, "bit_size") is not None for each in entries):
-        return Opaque(name, size, alignment, "bit-fields")
-    if any(each.name == _VIRTUAL_TABLE for each in members):
-        return Opaque(name, size, alignment, "virtual")
     if _tag(entry) == "union_type":
         return Opaque(name, size, alignment, "union", _fields(members))
-    bases = [each for each in members if each.name.startswith(_BASE)]
-    for base in bases:
-        if isinstance(base.type, Opaque):
-            return Opaque(name, size, alignment, base.type.kind)
+    for member in members:
+        if member.name.startswith(_BASE) and isinstance(member.type, Opaque):
+            return Opaque(name, size, alignment, member.type.kind)
 
-    if inherited and name.startswith("mdspan<"):
+    if name.startswith("mdspan<"):
         name = names.unqualified(exact.get(entry, name))
     whole = Struct(name, size, alignment, _fields(members))
     part = sole_scalar(whole)
@@ -129,10 +127,7 @@ def _class(entry: Any, exact: Mapping[Any, str], follow_pointers: bool) -> Type:
         is_private = len(whole.fields) != 2 or whole.fields[0].name.startswith("_")
         return Complex(name, size, alignment, whole.fields if not is_private else (
             Field("real", 0, part), Field("imag", part.size, part)))
-    base_name = ""
-    if bases and not inherited:  # Only a base that is a member has a mangled name.
-        base_name = demangle.readable(f"_Z{bases[0].name.removeprefix(_BASE)}")
-    return spans.recognise(whole, base_name) or whole
+    return spans.recognise(whole) or whole
 
 
 def _fields(members: list[Field]) -> tuple[Field, ...]:

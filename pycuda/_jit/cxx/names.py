@@ -8,6 +8,8 @@ from pycuda._jit.cxx import demangle, lexer
 
 
 MAX_LENGTH = 16384
+NO_EXPRESSION = ("is not the C++ name of a kernel or variable, such as 'ns::sum<256>' or "
+                 "'scale(float*, int)'. Put a comparison in a template argument in parentheses.")
 
 #: The names that this package adds to a source start with this.
 PROBE_PREFIX = "pycuda_name_"
@@ -22,32 +24,26 @@ def bare(expression: str) -> str:
     return re.sub(r"^\s*(void\s+|&)", "", expression).strip()
 
 
-def check_expression(expression: str) -> None:
-    """Refuse all but a qualified name, with template arguments and parameter types at most.
+def is_expression(text: str) -> bool:
+    """Whether *text* is a qualified name, with template arguments and parameter types at most.
 
     What passes can go into generated code without ending the expression that it is put in.
     """
+    name = bare(text)
+    if len(text) > MAX_LENGTH or re.search(r"//|/\*|<%|%>|%:|\?\?|_Pragma", name):
+        return False
+    known = _OPERATORS.issuperset(re.sub(lexer.NUMBER_WORD_OR_CHARACTER, "", name))
+    return text.isprintable() and known and bool(re.fullmatch(_OUTLINE, lexer.outline(name)))
+
+
+def check_expression(expression: str) -> None:
+    """Refuse what :func:`is_expression` does not let pass."""
     if not isinstance(expression, str):
         raise TypeError(f"a name expression must be a str, not {type(expression).__name__}")
     if len(expression) > MAX_LENGTH:
         raise InputError(f"a name expression is longer than the limit of {MAX_LENGTH} characters.")
-
-    name = bare(expression)
-    harmless = expression.isprintable() and not re.search(r"//|/\*|<%|%>|%:|\?\?|_Pragma", name)
-    known = _OPERATORS.issuperset(re.sub(lexer.NUMBER_WORD_OR_CHARACTER, "", name))
-    if not (harmless and known and re.fullmatch(_OUTLINE, lexer.outline(name))):
-        raise InputError(
-            f"{expression!r} is not the C++ name of a kernel or variable, such as 'ns::sum<256>' "
-            "or 'scale(float*, int)'. Put a comparison in a template argument in parentheses.")
-
-
-def is_expression(name: str) -> bool:
-    """Whether :func:`check_expression` lets *name* pass."""
-    try:
-        check_expression(name)
-    except InputError:
-        return False
-    return True
+    if not is_expression(expression):
+        raise InputError(f"{expression!r} {NO_EXPRESSION}")
 
 
 def address_of(expression: str) -> str:

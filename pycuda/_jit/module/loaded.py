@@ -3,7 +3,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 
 from pycuda._errors import CompileError, CompilerNotFoundError, Error, InputError
 from pycuda._jit.base.arch import Gpu
@@ -14,7 +14,6 @@ from pycuda._jit.build.artifact import Artifact
 from pycuda._jit.build.compile_step import UnknownNameError
 from pycuda._jit.build.request import Request
 from pycuda._jit.cxx import demangle, names
-from pycuda._jit.cxx.catalog import Named
 from pycuda._jit.module.instance_images import InstanceImages, Location
 from pycuda._jit.module.load import load
 from pycuda._jit.module.lookup import Index, Match
@@ -37,7 +36,7 @@ class LoadedModule:
     def __init__(self, connection: Connection, gpu: Gpu | None, artifact: Artifact,
                  request: Request | None, known: dict[Query, Artifact] | None = None) -> None:
         self.token = os.urandom(16)  # which its pickled copies know each other by
-        self.connection, self.gpu, self.artifact = connection, gpu, artifact
+        self.connection, self.artifact = connection, artifact
         self.program = None
         if request and request.sources:
             self.program = Program(request, artifact, connection, {} if known is None else known)
@@ -91,28 +90,16 @@ class LoadedModule:
             elif (name, kind) not in self._found:
                 matches[name] = self.index.find(name, kind)
 
-        results = self._ask_compiler(matches)
+        asked = [name for name, match in matches.items()
+                 if match.asks_compiler and names.is_expression(name)]
+        built = self.program.instances(asked) if self.program else []
+        results = dict(zip(asked, built, strict=True))
         for name, match in matches.items():
             try:
-                self._found[name, kind] = self._locate(name, kind, match.fits, results.get(name))
+                self._found[name, kind] = self._locate(name, kind, match, results.get(name))
             except Error as error:
                 errors[name] = error.with_traceback(None)
         return errors
-
-    def _ask_compiler(self, matches: Mapping[str, Match]) -> dict[str, Result]:
-        """Compile the names that the image alone does not settle."""
-        results: dict[str, Result] = {}
-        asked = []
-        for name in (name for name, match in matches.items() if match.asks_compiler):
-            try:
-                names.check_expression(name)
-                asked.append(name)
-            except InputError as error:
-                results[name] = UnknownNameError(error.msg)
-        if self.program:
-            results |= zip(asked, self.program.instances(asked), strict=True)
-        return {name: result for name, result in results.items() if not (
-            matches[name].is_optional and isinstance(result, _NO_ANSWER | CompilerNotFoundError))}
 
     def _already_loaded(self, symbol: str, kind: SymbolKind) -> Location | None:
         """A static symbol differs from one compile to the next, so its demangled name counts."""
@@ -124,18 +111,17 @@ class LoadedModule:
             return Location(self.module, entries[0].symbol)
         return self._instances.get(readable) if kind == "kernel" else None
 
-    def _locate(self, name: str, kind: SymbolKind, fits: Sequence[Named],
-                result: Result | None) -> Location:
-        """Go by the compiler's *result*, or if it has none for this name, by the *fits*."""
-        if isinstance(result, CompileError):
-            if not (fits and isinstance(result, _NO_ANSWER)):
-                raise self._not_compiled(name, kind, result) from result
-        elif result is not None:
+    def _locate(self, name: str, kind: SymbolKind, match: Match, result: Result | None) -> Location:
+        """Go by the compiler's *result*, or if it has none for this name, by the *match*."""
+        if isinstance(result, Artifact):
             symbol = result.symbols.get(name, "")
             return self._already_loaded(symbol, kind) or self._add_instance(name, kind, result)
-        if len(fits) != 1:
-            raise self._error(self.index.failure(name, kind, fits))
-        return Location(self.module, fits[0].symbol)
+        harmless = _NO_ANSWER | CompilerNotFoundError if match.is_optional else _NO_ANSWER
+        if result and not (isinstance(result, harmless) and (match.fits or match.is_optional)):
+            raise self._not_compiled(name, kind, result) from result
+        if len(match.fits) != 1:
+            raise self._error(self.index.failure(name, kind, match.fits))
+        return Location(self.module, match.fits[0].symbol)
 
     def _not_compiled(self, name: str, kind: SymbolKind, error: CompileError) -> Exception:
         if isinstance(error, UnknownNameError):

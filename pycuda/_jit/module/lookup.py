@@ -67,9 +67,10 @@ class Index:
         if exact and exact.kind == kind:
             return Match([exact])
 
-        fits = []
+        spelled, fits = "", []
         if self._entries:  # a module of templates alone has none
-            candidates = self._with_key(spelling.canonical(names.bare(name))[0], kind)
+            spelled, _ = spelling.canonical(names.bare(name))
+            candidates = self._with_key(spelled, kind)
             fits = matches(name, candidates, trust_c_linkage=not self._has_source)
         if not self._has_source:
             return Match(fits)
@@ -78,7 +79,7 @@ class Index:
 
         # The compiler has the last word on typedefs, default arguments and missing instances,
         # and on what a template's name without its namespace or its literals' types means.
-        if fits and ("<" not in name or _is_spelled_out(name, fits[0])):
+        if fits and ("<" not in name or spelled == spelling.canonical(fits[0].readable)[0]):
             has_typedef = any(map(spelling.has_typedef, [name, *(each.readable for each in fits)]))
             return Match(fits, has_typedef, is_optional=True)
         return Match(fits, asks_compiler=True)
@@ -90,6 +91,8 @@ class Index:
                     f"use its symbol.{_listed(name, fits)}")
         if self._is_opaque:
             advice = "The image is compressed, so only exact symbols are known."
+        elif not names.is_expression(name):
+            advice = f"That {names.NO_EXPRESSION}"
         elif "<" in name:
             advice = "Only the instances in the image are known, by their demangled names."
         else:
@@ -125,11 +128,6 @@ def matches(wanted: str, entries: Sequence[Named], trust_c_linkage: bool = False
     ranks = [rank(entry) for entry in entries]
     best = min((found for found in ranks if found is not None), default=-1)
     return [entry for entry, found in zip(entries, ranks, strict=True) if found == best]
-
-
-def _is_spelled_out(wanted: str, found: Named) -> bool:
-    """Whether *wanted* has the namespace and the template arguments of *found*, as they are."""
-    return spelling.canonical(names.bare(wanted))[0] == spelling.canonical(found.readable)[0]
 
 
 def _listed(name: str, entries: Sequence[Named]) -> str:

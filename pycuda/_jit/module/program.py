@@ -62,10 +62,6 @@ class Program(NamedTuple):
         known |= {query: each for query, each in found.items() if isinstance(each, Artifact)}
         return [found.get(query) or known[query] for query in queries]
 
-    def result(self, query: Query) -> Artifact:
-        """Return the result of one query, or raise its error."""
-        return checked(*self.run([query]))
-
     def may_lack(self, result: Result) -> bool:
         """Whether *result* is missing only because the module's bundle is older than its query.
 

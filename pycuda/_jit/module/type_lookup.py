@@ -62,7 +62,7 @@ class TypeLookup:
             raise InputError("a finished image has no source that could tell its layout.")
         if not (name.strip() and names.is_expression(f"type<{name}>")):
             raise InputError(_NO_TYPE)
-        result = self._program.result(TypeLayout(name))
+        result = checked(*self._program.run([TypeLayout(name)]))
         if not (described := layouts.type_of(result)):
             raise InputError(_NO_TYPE if names.PROBE_PREFIX in result.log else result.log)
         return described

@@ -130,11 +130,9 @@ def _identify(graph: References, built: Artifact, sources: int
               ) -> tuple[dict[Entity, Use], list[Use]]:
     """Return the user's variables that the *sources* define, and those of the compiled inputs."""
     names = {each: stable_name(each.symbol) for each in graph.definitions}
-    declared = {name for each, name in names.items()
-                if each.is_variable and not _NUMBERED.search(each.symbol)}
-    # The other variables, named function$1, hold the initial values of temporaries.
-    own = {each: name for each, name in names.items()
-           if each.is_variable and name in declared and is_users(each.symbol, "variable")}
+    # Variables named function$1 hold the initial values of temporaries.
+    own = {each: name for each, name in names.items() if each.is_variable
+           and is_users(each.symbol, "variable") and not _NUMBERED.search(each.symbol)}
     units = defaultdict(list)
     for each in sorted(own, key=lambda each: each.unit is None):  # static ones come first
         units[own[each]].append(each.unit)

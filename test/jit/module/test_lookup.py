@@ -68,6 +68,10 @@ def test_static_twins():
     assert Index([twins[0], twins[0]], {}, False).repeated_symbols == {twins[0].symbol}
 
 
+def test_failure_says_what_is_no_name():
+    assert "is not the C++ name" in WITH_SOURCE.failure("total<1 > 2>", "kernel", [])
+
+
 def test_failure_lists_the_closest_first():
     lines = FINISHED.failure("plian", "kernel", []).splitlines()
     assert "no kernel is named 'plian'" in lines[0] and lines[1:3] == ["Candidates:", "  plain"]

@@ -193,6 +193,15 @@ def test_spans(program):
     assert holder.fields[5].type.extents == (5,)
 
 
+def test_private_spans(program):
+    holder, = described(program("""
+        #include <cuda/std/mdspan>
+        using Row = cuda::std::mdspan<float, cuda::std::dextents<int, 1>>;
+        class Base { protected: Row first; };
+        class Holder : Base { Row second; };"""), "Holder")
+    assert [type(field.type) for field in holder.fields] == [Span, Span]
+
+
 MACROS = """
 #if defined(__CUDACC_DEBUG__) || defined(__CUDACC_RDC__) || __CUDA_ARCH__ != 750
 typedef int real;
