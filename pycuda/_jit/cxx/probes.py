@@ -24,12 +24,14 @@ LAYOUTS_KERNEL = f"{names.PROBE_PREFIX}layouts"
 _MOST_SCALAR_CHOICES = 64
 _MOST_CALLS = 1000
 
-_STORAGE = """
+_HELPERS = """
+template <bool> struct $require {};
+template <> struct $require<true> { typedef int $met; };
 template <class $T, bool = __is_enum($T)> struct $storage { typedef $T $type; };
 template <class $T> struct $storage<$T, true> { typedef __underlying_type($T) $type; };
 """
 
-_DECLARATION = _STORAGE + """
+_DECLARATION = _HELPERS + """
 template <class... $P> __global__ void $declared($P...) {}
 template <class... $P> __global__ void $stored($P...) {}
 template <class... $P> __device__ void $note(void *volatile *$out, void (*$kernel)($P...))
@@ -43,34 +45,29 @@ template <class... $P> __device__ void $note(void *volatile *$out, void (*$kerne
 // So the name has to be one function, or else just one of its overloads can be a kernel.
 template <class $F> __device__ auto $sole(void *volatile *$out, $F *$kernel)
     -> decltype($note($out, $kernel)) { $note($out, $kernel); }
-template <bool> struct $require {};
-template <> struct $require<true> { typedef void $met; };
-template <class... $P> __device__ auto $among(void *volatile *$out, void (*$kernel)($P...))
-    -> typename $require<sizeof...($P) != 0>::$met { $note($out, $kernel); }
+template <class... $P, typename $require<sizeof...($P) != 0>::$met = 0>
+__device__ void $among(void *volatile *$out, void (*$kernel)($P...)) { $note($out, $kernel); }
 
-template <class $O> __device__ auto $look_again($O $out, int) -> decltype($among($out, @))
-{ $among($out, @); }
-template <class $O> __device__ void $look_again($O, long) {}
-template <class $O> __device__ auto $look($O $out, int) -> decltype($sole($out, @))
+template <class $O> __device__ auto $look($O $out, int, int) -> decltype($sole($out, @))
 { $sole($out, @); }
-template <class $O> __device__ void $look($O $out, long) { $look_again($out, 0); }
-__global__ void $ask(void *volatile *$out) { $look($out, 0); }
+template <class $O> __device__ auto $look($O $out, int, long) -> decltype($among($out, @))
+{ $among($out, @); }
+template <class $O> __device__ void $look($O, long, long) {}
+__global__ void $ask(void *volatile *$out) { $look($out, 0, 0); }
 """
 
-_LAYOUTS = _STORAGE + """
+_LAYOUTS = _HELPERS + """
 template <int $I, class $F> struct $parameter;
 template <class $P, class... $R> struct $parameter<0, void (*)($P, $R...)> { typedef $P $type; };
 template <int $I, class $P, class... $R> struct $parameter<$I, void (*)($P, $R...)>
     : $parameter<$I - 1, void (*)($R...)> {};
 
+// It is always given a type with both qualifiers, which only functions and references cannot have.
 template <class $T> struct $core { typedef $T $type; };
-template <class $T> struct $plain : $core<$T> {};
-template <class $T> struct $plain<const $T> : $core<$T> {};
-template <class $T> struct $plain<volatile $T> : $core<$T> {};
-template <class $T> struct $plain<const volatile $T> : $core<$T> {};
-template <class $T> struct $core<$T *> : $plain<$T> {};
-template <class $T> struct $core<$T &> : $plain<$T> {};
-template <class $T, size_t $N> struct $core<$T[$N]> : $plain<$T> {};
+template <class $T> struct $core<const volatile $T> { typedef $T $type; };
+template <class $T> struct $core<$T *const volatile> : $core<const volatile $T> {};
+template <class $T> struct $core<$T &> : $core<const volatile $T> {};
+template <class $T, size_t $N> struct $core<const volatile $T[$N]> : $core<const volatile $T> {};
 
 template <int $I, class $T, class $C, int $A = 1, class $S = void>
 __device__ __noinline__ void $layout($C **) {}
@@ -79,25 +76,21 @@ template <int $I, class $T, class $C, int = sizeof($C)> __device__ void $measure
 template <int $I, class $T, class $C> __device__ void $measure(void *$p, long)
 { $layout<$I, $T, $C>(($C **) $p); }
 template <int $I, class $T> __device__ void $describe(void *$p)
-{ $measure<$I, $T, typename $plain<$T>::$type>($p, 0); }
+{ $measure<$I, $T, typename $core<const volatile $T>::$type>($p, 0); }
 """
 
 # $D only makes an expression dependent, so that a failure in it discards one call.
-_ARGUMENTS = """
+_ARGUMENTS = _HELPERS + """
 struct __half;
 struct __nv_bfloat16;
 namespace pycuda { template <class> struct complex; }
-template <bool> struct $require {};
-template <> struct $require<true> { typedef int $met; };
 template <class $D, class $T, int = sizeof($T)> __device__ $T *$array() { return 0; }
 template <class $D, class $T, int = sizeof($T)> __device__ $T &$value() { return *($T *) 8; }
 
-// The dtype that a pointer to $T asks for, or 0 if it takes any.
+// The dtype that a pointer to $T, with both qualifiers, asks for, or 0 if it takes any.
 template <class $T> struct $dtype { enum { $code = 0 }; };
-template <class $T> struct $dtype<const $T> : $dtype<$T> {};
-template <class $T> struct $dtype<volatile $T> : $dtype<$T> {};
-template <class $T> struct $dtype<const volatile $T> : $dtype<$T> {};
-#define $is($T, $kind, $size) template <> struct $dtype<$T> { enum { $code = $kind*32 + $size }; };
+#define $is($T, $kind, $size) \\
+    template <> struct $dtype<const volatile $T> { enum { $code = $kind*32 + $size }; };
 $is(bool, 'b', 1) $is(signed char, 'i', 1) $is(unsigned char, 'u', 1) $is(short, 'i', 2)
 $is(unsigned short, 'u', 2) $is(int, 'i', 4) $is(unsigned, 'u', 4) $is(long, 'i', sizeof(long))
 $is(unsigned long, 'u', sizeof(long)) $is(long long, 'i', 8) $is(unsigned long long, 'u', 8)
@@ -105,7 +98,7 @@ $is(__half, 'f', 2) $is(float, 'f', 4) $is(double, 'f', 8) $is(char, 'S', 1)
 
 // Converts to each pointer that takes an array of the dtype $C. With 0, that is each pointer.
 template <int $C> struct $any_pointer {
-    template <class $T, int $own = $dtype<$T>::$code, typename $require<
+    template <class $T, int $own = $dtype<const volatile $T>::$code, typename $require<
         !$C || !$own || $own == $C || ($own == 'S'*32 + 1 && $C % 32 == 1)>::$met = 0>
     __device__ operator $T *() const { return 0; }
 };
@@ -243,7 +236,10 @@ def deduction(name: str, arguments: Sequence[Argument], scalars_first: bool, lau
     The types that a dtype may stand for are tried in order, or with *last_types_first* backwards.
     """
     statement = "{};" if launches else "false ? {} : void();"
-    spellings = (-1, -2, -3, -4) if last_types_first else (0, 1, 2, 3)
+    # A spelling has one type for each argument, or "" where its dtype stands for none.
+    options = [each.types[::-1 if last_types_first else 1] or [""] for each in arguments]
+    spellings = [[types[min(at, len(types) - 1)] for types in options]
+                 for at in range(max(map(len, options), default=1))]
     has_views = any(argument.kind == "view" for argument in arguments)
     every_call = (_calls_with_views(arguments, spellings) if has_views
                   else _calls(arguments, scalars_first, spellings))
@@ -265,7 +261,7 @@ def deduction(name: str, arguments: Sequence[Argument], scalars_first: bool, lau
     return _finished("\n".join(lines), _global(name))
 
 
-def _calls(arguments: Sequence[Argument], scalars_first: bool, spellings: Sequence[int]
+def _calls(arguments: Sequence[Argument], scalars_first: bool, spellings: list[list[str]]
            ) -> Iterator[str]:
     """Yield the argument lists to try, starting with that in which only the arrays have a type.
 
@@ -285,27 +281,26 @@ def _calls(arguments: Sequence[Argument], scalars_first: bool, spellings: Sequen
         count = len(scalars) + 2 if untyped else len(choices)  # with none, all and each alone
         for typed, spelling in itertools.product(choices[:count], spellings):
             yield ", ".join(
-                _typed(argument, spelling) if at in typed or (at in others and at not in untyped)
-                else _untyped(argument) for at, argument in enumerate(arguments))
+                _typed(each, spelling[at]) if at in typed or (at in others and at not in untyped)
+                else _untyped(each) for at, each in enumerate(arguments))
 
 
-def _calls_with_views(arguments: Sequence[Argument], spellings: Sequence[int]) -> Iterator[str]:
+def _calls_with_views(arguments: Sequence[Argument], spellings: list[list[str]]) -> Iterator[str]:
     """Yield the lists in which each view is a span, a span of constants, a pointer or any array."""
-    def forms(argument: Argument, views: str, spelling: int, scalars_count: bool) -> list[str]:
+    def forms(argument: Argument, element: str, views: str, with_scalars: bool) -> list[str]:
         if argument.kind != "view":
-            is_typed = argument.kind == "record" or (argument.kind == "scalar" and scalars_count)
-            return [_typed(argument, spelling) if is_typed else _untyped(argument)]
-        if not argument.types:
+            is_typed = argument.kind == "record" or (argument.kind == "scalar" and with_scalars)
+            return [_typed(argument, element) if is_typed else _untyped(argument)]
+        if not element:
             return ["$value<$D, $any_array>()"]
-        element = _spelled(argument, spelling)
         return [*(f"$view<$D, {element}, {views}, {const}{element}, {argument.rank}>()"
                   for const in ("", "const ")),
                 f"$array<$D, {element}>()", "$value<$D, $any_array>()"]
 
-    for scalars_count, views, spelling in itertools.product(
+    for with_scalars, views, spelling in itertools.product(
             (False, True), ("$views", "$any_strided", "$one_strided", "$one_right"), spellings):
         yield from map(", ".join, itertools.product(
-            *(forms(argument, views, spelling, scalars_count) for argument in arguments)))
+            *(forms(each, spelling[at], views, with_scalars) for at, each in enumerate(arguments))))
 
 
 def _subsets(items: Sequence[int]) -> Iterator[tuple[int, ...]]:
@@ -313,20 +308,10 @@ def _subsets(items: Sequence[int]) -> Iterator[tuple[int, ...]]:
         yield from itertools.combinations(items, count)
 
 
-def _spelled(argument: Argument, spelling: int) -> str:
-    types = argument.types
-    return types[max(-len(types), min(spelling, len(types) - 1))]
-
-
-def _typed(argument: Argument, spelling: int) -> str:
-    if not argument.types:
-        return _any_struct(argument)
+def _typed(argument: Argument, name: str) -> str:
+    """Return an expression of the type *name*, or without one, for any struct of its size."""
     helper = "$array" if argument.kind == "array" else "$value"
-    return f"{helper}<$D, {_spelled(argument, spelling)}>()"
-
-
-def _any_struct(argument: Argument) -> str:
-    return f"$value<$D, $any_struct<{argument.dtype[1:]}>>()"
+    return f"{helper}<$D, {name or f'$any_struct<{argument.dtype[1:]}>'}>()"
 
 
 def _untyped(argument: Argument) -> str:
@@ -335,7 +320,7 @@ def _untyped(argument: Argument) -> str:
     if argument.kind == "array":
         kind, size = argument.dtype[0], min(int(argument.dtype[1:]), 31)
         return f"{{$value<$D, $any_pointer<'{kind}'*32 + {size}>>()}}"
-    return _any_struct(argument) if argument.kind == "record" and argument.types else "{}"
+    return _typed(argument, "") if argument.kind == "record" and argument.types else "{}"
 
 
 def _literal(argument: Argument) -> str:
