@@ -8,24 +8,18 @@ from __future__ import annotations
 
 import functools
 import re
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 from pycuda._pvt_struct import calcsize, pack, unpack
 
 
 #: The offset and size of each parameter.
 Layout = tuple[tuple[int, int], ...]
+#: The format's code, the offset and the size of one argument in a buffer.
+_Field = tuple[str, int, int]
 
 _RECORD = "sp"
-
-
-class _Field(NamedTuple):
-    """The place of one argument in a buffer."""
-
-    code: str
-    offset: int
-    size: int
 
 
 def pack_arguments(function: Any, format: str, values: Sequence[Any]) -> bytes:
@@ -55,34 +49,28 @@ def _fields_to_move(format: str, layout: Layout | None) -> list[_Field] | None:
     """Return where *format* packs each parameter's argument, or None if the kernel reads that."""
     if layout is None:
         return None
-    fields = _fields(format)
+    fields = list(_fields(format))
     if len(fields) != len(layout):
         if not _fills(fields, calcsize(format), layout):
             raise TypeError(
-                f"the {len(fields)} arguments, of {[field.size for field in fields]} bytes, do not "
+                f"the {len(fields)} arguments, of {[size for *_, size in fields]} bytes, do not "
                 f"fill its {len(layout)} parameters, of {[size for _, size in layout]} bytes. "
                 "Pass one argument for each parameter.")
         return None
 
-    for position, (field, (offset, size)) in enumerate(zip(fields, layout, strict=True)):
-        if field.code in _RECORD and not _lacks_only_padding(field.size, offset, size):
-            raise TypeError(f"parameter #{position} (0-based) has {size} bytes, but a record of "
-                            f"{field.size} bytes was passed.")
+    for position, (code, _, length) in enumerate(fields):
+        if code in _RECORD and not _lacks_only_padding(length, *layout[position]):
+            raise TypeError(f"parameter #{position} (0-based) has {layout[position][1]} bytes, but "
+                            f"a record of {length} bytes was passed.")
     return None if tuple(field[1:] for field in fields) == layout else fields
 
 
-def _fields(format: str) -> list[_Field]:
-    fields = []
-    so_far = ""
-    for count, code in re.findall(r"(\d*)([^\d\s@])", format):
-        items = [count + code] if code in _RECORD + "x" else [code] * int(count or 1)
-        so_far += f"0{code}" if count == "0" else ""  # which only aligns
-        for item in items:
-            so_far += item
-            size = calcsize(item)
-            if code != "x":
-                fields.append(_Field(code, calcsize(so_far) - size, size))
-    return fields
+def _fields(format: str) -> Iterator[_Field]:
+    for item in re.finditer(r"(\d*)([^\d\s@x])", format):
+        code, end = item[2], calcsize(format[:item.end()])
+        count = 1 if code in _RECORD else int(item[1] or 1)
+        size = calcsize(item[0] if code in _RECORD else code)
+        yield from ((code, end - left*size, size) for left in range(count, 0, -1))
 
 
 def _lacks_only_padding(given: int, offset: int, size: int) -> bool:
@@ -94,12 +82,12 @@ def _lacks_only_padding(given: int, offset: int, size: int) -> bool:
 def _fills(fields: list[_Field], total: int, layout: Layout) -> bool:
     """Whether the arguments end with the parameters, and no gap between them is part of a value."""
     for offset, size in layout:
-        inside = [field for field in fields
-                  if field.offset < offset + size and offset < field.offset + field.size]
-        if not inside or inside[0].offset > offset:
+        inside = [(start, length) for _, start, length in fields
+                  if start < offset + size and offset < start + length]
+        if not inside or inside[0][0] > offset:
             return False
-        left = offset + size - inside[-1].offset - inside[-1].size
-        if left >= max(field.size for field in inside):  # which is more than a struct's padding
+        left = offset + size - sum(inside[-1])
+        if left >= max(length for _, length in inside):  # which is more than a struct's padding
             return False
     return total == (sum(layout[-1]) if layout else 0)
 
