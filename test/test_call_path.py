@@ -137,6 +137,13 @@ def test_choice_does_not_depend_on_the_call_before(run):
         assert stand_in.launches()[-1].parameters == struct.pack("Q", managed.ctypes.data)
         assert put.resolve(np.uint64(8)).parameters != ("float*",)
         assert put.resolve(ctypes.c_void_p(8)).parameters == ("float*",)
+
+        show = SourceModule("template <class T> __global__ void show(T) {}").get_kernel("show")
+        assert is_repeated(show, 2**63)
+        unsigned = stand_in.launches()[-1].kernel
+        assert is_repeated(show, 1) and stand_in.launches()[-1].kernel != unsigned
+        show(2**63, **ONE)
+        assert stand_in.launches()[-1].kernel == unsigned
         """)
 
 

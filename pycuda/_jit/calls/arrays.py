@@ -3,8 +3,9 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, NamedTuple
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any
 
 import numpy as np
 
@@ -40,6 +41,7 @@ class Memory:
     fault: str = ""  # why no parameter can take it
     reader: Mapping[str, Any] | None = None  # fields for a plans.Step, if C++ can read it too
     capsule: Any = None  # that has to outlive the kernel
+    is_readable: bool = True  # false if it is not on a GPU, or its library would not describe it
 
 
 @dataclasses.dataclass
@@ -48,13 +50,6 @@ class Group:
 
     source: Any
     parts: dict[Any, Any]  # by name or by index
-
-
-class Unreadable(NamedTuple):
-    """An array that is not on a GPU, or that its library would not describe."""
-
-    source: Any
-    reason: str
 
 
 class Inspector:
@@ -67,7 +62,7 @@ class Inspector:
                              driver.PointerHolderBase, driver.IPCMemoryHandle)
 
     def inspect(self, argument: Any, stream: int | None = None) -> Any:
-        """Return a :class:`Memory`, :class:`Group` or :class:`Unreadable`, or else *argument*.
+        """Return a :class:`Memory` or a :class:`Group`, or else *argument*.
 
         An array that names no stream of its own is asked to make *stream* wait for it.
         """
@@ -83,7 +78,7 @@ class Inspector:
         try:
             array = self._array(argument, stream)
         except (BufferError, RuntimeError, TypeError, ValueError, KeyError) as error:
-            return Unreadable(argument, str(error))
+            return Memory(argument, 0, fault=str(error) or repr(error), is_readable=False)
         return array or self._group(argument, stream) or argument
 
     def _group(self, argument: Any, stream: int | None) -> Group | None:
@@ -101,15 +96,11 @@ class Inspector:
     def _array(self, array: Any, stream: int | None) -> Memory | None:
         if isinstance(array, self._driver.ArgumentHandler):
             return _of_handler(array)
-        if plain := libraries.plain_array(array):
-            address_name, current_stream = plain
-            address = int(getattr(array, address_name) or 0)
-            return Memory(array, address, array.dtype, array.shape, array.strides,
-                          stream=current_stream() if current_stream else None,
-                          fault=self._on(self._native.device_of(address)),
-                          reader={"kind": "plain_array", "address_name": address_name,
-                                  "current_stream": current_stream})
-        if libraries.is_torch_tensor(array):
+        if libraries.is_instance(array, "pycuda.gpuarray", "GPUArray"):
+            return self._of_plain(array, "gpudata", None)
+        if libraries.is_instance(array, "cupy", "ndarray"):
+            return self._of_plain(array, "data", libraries.cupy_stream)
+        if libraries.is_instance(array, "torch", "Tensor"):
             return self._of_torch(array)
         if not hasattr(array, "__dlpack__"):
             interface = getattr(array, "__cuda_array_interface__", None)
@@ -119,7 +110,8 @@ class Inspector:
         interface = {}
         with contextlib.suppress(Exception):
             interface = array.__cuda_array_interface__
-        is_immutable = libraries.is_immutable(array)
+        # JAX before 0.12 exports its arrays as if they could be written.
+        is_immutable = libraries.is_instance(array, "jax", "Array")
         if ("stream" in interface and not is_immutable) or interface.get("mask") is not None:
             return self._of_interface(array, interface)
         if exchanged := self._native.read_exchange(array):
@@ -127,6 +119,16 @@ class Inspector:
         memory = self._of_dlpack(array, stream or _LEGACY_STREAM)
         memory.is_read_only |= is_immutable or bool(interface and interface["data"][1])
         return memory
+
+    def _of_plain(self, array: Any, address_name: str, current_stream: Callable[[], int] | None
+                  ) -> Memory:
+        """Read attributes that are as NumPy's, which is quicker than the array interface."""
+        address = int(getattr(array, address_name) or 0)
+        return Memory(array, address, array.dtype, array.shape, array.strides,
+                      stream=current_stream() if current_stream else None,
+                      fault=self._on(self._native.device_of(address)),
+                      reader={"kind": "plain_array", "address_name": address_name,
+                              "current_stream": current_stream})
 
     def _of_interface(self, array: Any, interface: Mapping[str, Any]) -> Memory:
         dtype = getattr(array, "dtype", None)
@@ -148,10 +150,11 @@ class Inspector:
         if exchanged := self._native.read_exchange(tensor):
             memory = self._of_tensor(tensor, exchanged)
             memory.reader = {"kind": "exchange", "dlpack_type": exchanged[1], "flags": list(flags)}
-        else:
-            capsule = libraries.torch_capsule(tensor)
+        else:  # a release of PyTorch without DLPack's exchange in C
+            torch = sys.modules["torch"]
+            capsule = torch.utils.dlpack.to_dlpack(tensor.detach())
             memory = self._of_tensor(tensor, self._native.read_capsule(capsule))
-            memory.stream = libraries.torch_stream(tensor)
+            memory.stream = int(torch.cuda.current_stream(tensor.device).cuda_stream)
         memory.fault += " ".join(advice for is_set, advice in flags.items() if is_set(tensor))
         return memory
 
@@ -237,7 +240,7 @@ def memories(arguments: Iterable[Any]) -> Iterator[Memory]:
 
 def describe(argument: Any) -> str:
     """Say in a few words what was passed. *argument* has been inspected."""
-    source = argument.source if isinstance(argument, Memory | Group | Unreadable) else argument
+    source = argument.source if isinstance(argument, Memory | Group) else argument
     name, dtype = type(source).__name__, getattr(argument, "dtype", None)
     if isinstance(argument, np.ndarray):
         return f"a host array of {dtype} with shape {argument.shape}"

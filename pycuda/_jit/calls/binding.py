@@ -4,7 +4,6 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 from collections.abc import Sequence
-from typing import Any, NamedTuple, cast
 
 from pycuda._errors import CompileError, Error, InputError, LinkError
 from pycuda._jit.base import workers
@@ -14,7 +13,7 @@ from pycuda._jit.build.request import Request
 from pycuda._jit.calls import arrays, kernel_names
 from pycuda._jit.calls.arguments import Signature
 from pycuda._jit.calls.kernel_names import ResolvedName
-from pycuda._jit.calls.launch import Launcher
+from pycuda._jit.calls.launch import BoundKernel
 from pycuda._jit.cxx import demangle, names
 from pycuda._jit.cxx.types import Opaque
 from pycuda._jit.module.instance_images import Location
@@ -24,23 +23,12 @@ from pycuda._jit.module.program import Program
 from pycuda._jit.module.type_lookup import TypeLookup
 
 
-_NO_SOURCE = ('Only the sizes of the parameters are known, because the kernel is extern "C" in a '
-              "finished image or a compiled input, with no source that declares it.")
-
-
-class BoundKernel(NamedTuple):
-    """One kernel, ready to be called."""
-
-    signature: Signature
-    launcher: Launcher
-
-
 class Binder:
     """Makes the targets of one *module*, each once."""
 
     def __init__(self, module: LoadedModule) -> None:
         self.module, self.program = module, module.program
-        self.driver = cast("Any", module.connection.driver)
+        self.driver = module.connection.driver
         with module.connection.activated():
             self.inspector = arrays.Inspector(self.driver)
         self._targets: dict[str, BoundKernel] = {}
@@ -126,8 +114,7 @@ class Binder:
             raise self.driver.LogicError(f"calls of {kernel} cannot be checked: {error}\n"
                                          "get_function checks only sizes.") from None
 
-        launcher = Launcher(self.module.connection, function, signature.name, signature.offsets)
-        target = BoundKernel(signature, launcher)
+        target = BoundKernel(self.module.connection, function, signature)
         if signature.why_untyped:  # another name may yet give the types
             return target
         return self._targets.setdefault(location.symbol, target)
@@ -138,7 +125,7 @@ def signature_of(symbol: str, layout: Layout, program: Program | None, name: str
     kernel = names.without_parameters(demangle.readable(symbol))
     types = TypeLookup(program).parameters(symbol, name) if layout else []
     if types is None or len(types) != len(layout):
-        return Signature(kernel, layout, None, _NO_SOURCE)
+        return Signature(kernel, layout, None)
 
     for position, (whole, (_, size)) in enumerate(zip(types, layout, strict=True)):
         if isinstance(whole, Opaque) and not whole.size:

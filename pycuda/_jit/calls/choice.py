@@ -14,8 +14,9 @@ import numpy as np
 from pycuda._errors import Error, InputError
 from pycuda._jit.base import workers
 from pycuda._jit.calls import arrays, overloads
-from pycuda._jit.calls.binding import Binder, BoundKernel
+from pycuda._jit.calls.binding import Binder
 from pycuda._jit.calls.kernel_names import ResolvedName
+from pycuda._jit.calls.launch import BoundKernel
 from pycuda._jit.calls.overloads import Passed
 from pycuda._jit.cxx import demangle, names
 from pycuda._jit.cxx.probes import Argument
@@ -43,7 +44,7 @@ class Call:
             self._prefetch_sweep()
             refusing = None
             for target in self._candidates():
-                if self._takes(target):
+                if target.signature.takes(self._arguments):
                     self._refuse_choice_by_number(target)
                     return target
                 refusing = refusing or target
@@ -73,7 +74,7 @@ class Call:
         deduced = self._deduce(self._described)
         has_scalars = any(each.kind == "scalar" for each in self._described)
         if deduced and has_scalars and (overloads.rounds_scalar(deduced.signature, self._passed)
-                                        or not self._takes(deduced)):
+                                        or not deduced.signature.takes(self._arguments)):
             # The arrays may also allow a rival that takes a scalar as it is.
             deduced = self._deduce(self._described, scalars_first=True) or deduced
         if deduced:
@@ -92,9 +93,6 @@ class Call:
                  if each.argument.kind == "array" else each.argument for each in self._passed]
         if views != self._described and not deduced and (with_spans := self._deduce(views)):
             yield with_spans
-
-    def _takes(self, target: BoundKernel) -> bool:
-        return overloads.takes(target.signature, self._arguments)
 
     def _members(self, with_instances: bool = True) -> list[BoundKernel]:
         module = self._binder.module
@@ -147,7 +145,7 @@ class Call:
             rivals.append(program.deduce(self._name, [
                 Argument("scalar", _OTHER_NUMBER[each.argument.dtype]) if each.is_python_number
                 else each.argument for each in passed]).kernel)
-        kernel = demangle.readable(target.launcher.function._symbol())
+        kernel = demangle.readable(target.function._symbol())
         if any(overloads.differs_by_numbers(kernel, rival, passed) for rival in rivals):
             raise TypeError(
                 f"{self._name}: only a Python number would select {kernel}, and it does not tell "

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from pycuda._jit.calls import libraries, strides
-from pycuda._jit.calls.arrays import HOST_ARRAY_ADVICE, MASKED, Group, Memory, Unreadable
+from pycuda._jit.calls.arrays import HOST_ARRAY_ADVICE, MASKED, Group, Memory
 from pycuda._jit.calls.fits import fits, narrow_kind
 from pycuda._jit.cxx.dtypes import dtype_of
 from pycuda._jit.cxx.types import (
@@ -38,8 +38,6 @@ _TENSOR_MAP_SIZE = 128
 
 def convert(argument: Any, wanted: Type) -> bytes:
     """Return the bytes of an inspected *argument*."""
-    if isinstance(argument, Unreadable):
-        raise TypeError(argument.reason)
     if isinstance(argument, Memory) and (pointer := pointer_in(wanted)):
         return _memory(argument, wanted, pointer[1])
     if isinstance(wanted, Pointer):
@@ -103,7 +101,7 @@ def _memory(memory: Memory, wanted: Type, pointer: Pointer) -> bytes:
     if dtype is not None and not fits(element, dtype):
         raise TypeError(f"Pass an array of {_fitting(element)}.")
     if memory.fault:
-        raise ValueError(memory.fault)
+        raise (ValueError if memory.is_readable else TypeError)(memory.fault)
     if isinstance(wanted, Span) and (dtype is None or dtype.itemsize != element.size):
         raise TypeError(f"Pass an array with elements of {element.size} bytes, for {element.name}.")
     if memory.is_read_only and not pointer.is_const:
@@ -219,8 +217,8 @@ def record_of(argument: Any) -> tuple[bytes, np.dtype[Any] | None] | None:
         return bytes(argument), _ctypes_dtype(type(argument))
     if isinstance(argument, bytes | bytearray | ctypes.Union):
         return bytes(argument), None
-    if address := libraries.tensor_map_address(argument):
-        return ctypes.string_at(address, _TENSOR_MAP_SIZE), None
+    if libraries.is_instance(argument, "cuda.bindings.driver", "CUtensorMap"):
+        return ctypes.string_at(argument.getPtr(), _TENSOR_MAP_SIZE), None
     return None
 
 

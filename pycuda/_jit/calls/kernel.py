@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from pycuda._jit.calls import arrays, overloads, plans
-from pycuda._jit.calls.binding import Binder, BoundKernel
+from pycuda._jit.calls.binding import Binder
 from pycuda._jit.calls.choice import Call
 from pycuda._jit.calls.kernel_names import ResolvedName
-from pycuda._jit.calls.launch import CONTEXT_ADVICE, Options, stream_handle
+from pycuda._jit.calls.launch import CONTEXT_ADVICE, BoundKernel, Options
+from pycuda._jit.calls.libraries import stream_handle
 from pycuda._jit.module.copies import ModuleCopy, to_pickle
 from pycuda._jit.module.loaded import LoadedModule
 from pycuda.compyte.dtypes import DTYPE_TO_NAME
@@ -22,13 +23,14 @@ _MOST_PLANS = 16
 class Kernel:
     """One kernel, or a template or overloads among which each call chooses. Threads may share it.
 
-    *target* is the one kernel. With a *family* as well, it is what the name means without a call.
-    *name* is what it was asked for by, unless :meth:`resolve` gave it.
+    It is what *name* means in the module of the *binder*. With no name, it is the *target* that
+    :meth:`resolve` selected. A family has a target too if its name means one kernel without a call.
     """
 
-    def __init__(self, binder: Binder, target: BoundKernel | None,
-                 family: ResolvedName | None = None, name: str = "") -> None:
-        self._binder, self._target, self._family, self._name = binder, target, family, name
+    def __init__(self, binder: Binder, name: str = "", target: BoundKernel | None = None) -> None:
+        self._binder, self._name = binder, name
+        self._resolved = ResolvedName() if target else binder.interpret(name)
+        self._target = binder.bind_name(self._resolved.kernel) if self._resolved.kernel else target
         self._chosen: dict[object, BoundKernel] = {}
         self._set_plans(())
 
@@ -43,7 +45,7 @@ class Kernel:
     __deepcopy__ = __copy__
 
     def __repr__(self) -> str:
-        return f"<Kernel {self._family.family if self._family else self._one().signature}>"
+        return f"<Kernel {self._resolved.family or self._one().signature}>"
 
     def __call__(self, *args: Any, grid: Size, block: Size, shared: int = 0, stream: Any = None,
                  cooperative: bool = False, cluster: Size | None = None, dependent: bool = False
@@ -66,7 +68,7 @@ class Kernel:
             arguments = self._inspect(args)
         target = self._select(arguments)
         target.signature.check(arguments)
-        return Kernel(self._binder, target) if self._family else self
+        return Kernel(self._binder, target=target) if self._resolved.family else self
 
     @property
     def parameters(self) -> tuple[str, ...]:
@@ -76,16 +78,15 @@ class Kernel:
     @property
     def function(self) -> Any:
         """The :class:`pycuda.driver.Function`."""
-        return self._one().launcher.function
+        return self._one().function
 
     def max_blocks(self, block: Size, shared: int = 0, *, cluster: Size | None = None) -> int:
         """Return how many blocks can be resident at once, which is the largest cooperative grid."""
-        return self._one().launcher.max_blocks(block, shared, cluster)
+        return self._one().max_blocks(block, shared, cluster)
 
     def _one(self) -> BoundKernel:
         if self._target is None:
-            assert self._family
-            raise TypeError(f"{self._family.family} is a template or has overloads. Call "
+            raise TypeError(f"{self._resolved.family} is a template or has overloads. Call "
                             "resolve(*args) for the kernel that some arguments select.")
         return self._target
 
@@ -93,25 +94,24 @@ class Kernel:
         return [self._binder.inspector.inspect(each, stream) for each in args]
 
     def _select(self, arguments: Sequence[Any]) -> BoundKernel:
-        if self._family is None:
+        if not self._resolved.family:
             return self._one()
         type_names = self._binder.module.type_names | DTYPE_TO_NAME
-        passed = overloads.for_deduction(self._family.family, arguments, type_names)
+        passed = overloads.for_deduction(self._resolved.family, arguments, type_names)
         # C++ is told the same of a c_void_p and a uint64, but they go to different parameters.
         key = passed, *(type(getattr(each, "source", each)) for each in arguments)
         if key not in self._chosen:
-            self._chosen[key] = Call(self._binder, self._family, arguments, passed).choose(
+            self._chosen[key] = Call(self._binder, self._resolved, arguments, passed).choose(
                 self._target)
         return self._chosen[key]
 
     def _check_and_launch(self, args: Sequence[Any], options: Options) -> None:
         """Check the call in whole, and let C++ repeat it for the same types and dtypes."""
         arguments = self._inspect(args, options.stream)
-        signature, launcher = self._select(arguments)
-        launcher.launch(signature.check(arguments), list(arrays.memories(arguments)), options)
-        step = plans.step_for(arguments, signature)
-        if step and not (self._family and overloads.value_decides(arguments)):
-            plan = self._binder.driver._calls.Plan(launcher.native, step)
+        target = self._select(arguments)
+        target.launch(arguments, options)
+        if step := plans.step_for(arguments, target.signature):
+            plan = self._binder.driver._calls.Plan(target.native, step)
             self._set_plans((plan, *self._plans[:_MOST_PLANS - 1]))
 
     def _set_plans(self, latest_first: tuple[Any, ...]) -> None:
@@ -147,14 +147,11 @@ class _UnloadedKernel(Kernel):
         return f"<Kernel {self._copy[1]}>"
 
     def __getattr__(self, attribute: str) -> Any:
-        if attribute in ("_binder", "_target", "_family", "_repeat"):
+        if attribute in ("_binder", "_target", "_resolved", "_repeat"):
             module, name, is_resolved = self._copy
-            loaded = module.load()
-            if is_resolved:
-                binder = Binder(loaded)
-                kernel = Kernel(binder, binder.bind(loaded.find(name, "kernel"), name))
-            else:
-                kernel = Kernels(loaded).get_kernel(name)
+            binder = Binder(module.load())
+            kernel = (Kernel(binder, target=binder.bind_name(name)) if is_resolved
+                      else Kernel(binder, name))
             vars(self).update(vars(kernel))
             self.__class__ = Kernel  # type: ignore[assignment]
         return object.__getattribute__(self, attribute)
@@ -172,11 +169,7 @@ class Kernels:
         if not isinstance(name, str):
             raise TypeError(f"a kernel's name is a str, not {type(name).__name__}")
         if name not in self._found:
-            binder = self._binder
-            resolved = binder.interpret(name)
-            target = binder.bind_name(resolved.kernel) if resolved.kernel else None
-            family = resolved if resolved.family else None
-            self._found.setdefault(name, Kernel(binder, target, family, name))
+            self._found.setdefault(name, Kernel(self._binder, name))
         return self._found[name]
 
     def prefetch(self, names: Sequence[str]) -> dict[str, Exception]:

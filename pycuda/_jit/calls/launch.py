@@ -1,4 +1,4 @@
-"""Launches a kernel whose arguments are packed, and says why a launch failed."""
+"""Launches a kernel whose arguments fit, and says why a launch failed."""
 from __future__ import annotations
 
 import contextlib
@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 from pycuda._errors import Error
 from pycuda._jit.base.driver import Connection
-from pycuda._jit.calls import libraries
-from pycuda._jit.calls.arrays import Memory
+from pycuda._jit.calls import arrays
+from pycuda._jit.calls.arguments import Signature
 
 
 Extents = tuple[int, int, int]
@@ -53,37 +53,22 @@ def _size(value: Any, what: str) -> int:
     return size
 
 
-def stream_handle(stream: Any, own_class: type) -> int:
-    """Return the ``CUstream`` of a stream of PyCUDA's *own_class*, or of another library's."""
-    if isinstance(stream, own_class):
-        handle = stream.handle  # type: ignore[attr-defined]
-    elif hasattr(stream, "__cuda_stream__"):
-        protocol = stream.__cuda_stream__  # which began as an attribute
-        _, handle = protocol() if callable(protocol) else protocol
-    else:
-        handle = libraries.stream_handle(stream)
-    if isinstance(handle, bool) or not hasattr(handle, "__index__") or handle < 0:
-        raise TypeError(f"stream is {stream!r}, and must be a pycuda.driver.Stream, an object with "
-                        "__cuda_stream__, a PyTorch or CuPy stream or an integer handle.")
-    return operator.index(handle)
-
-
-class Launcher:
-    """Launches *function*, which errors call *name*.
+class BoundKernel:
+    """One kernel, ready to be called: the driver's *function*, and its *signature*.
 
     The context of the *connection* has to be current for :meth:`launch`.
     """
 
-    def __init__(self, connection: Connection, function: Any, name: str, offsets: tuple[int, ...]
-                 ) -> None:
-        self.function = function
-        self._connection, self._name = connection, name
-        self._driver: Any = connection.driver
+    def __init__(self, connection: Connection, function: Any, signature: Signature) -> None:
+        self.function, self.signature = function, signature
+        self._connection, self._driver = connection, connection.driver
+        offsets = tuple(field.offset for field in signature.packed.fields)
         with connection.activated():
             self.native = self._driver._calls.Launcher(function, connection.context, offsets)
 
-    def launch(self, packed: bytes, memories: Sequence[Memory], options: Options) -> None:
-        """Launch after the work on the *memories*, and between the copies of their handlers."""
+    def launch(self, arguments: Sequence[Any], options: Options) -> None:
+        """Launch after the work on the inspected *arguments*, between their handlers' copies."""
+        packed, memories = self.signature.check(arguments), list(arrays.memories(arguments))
         grid, _, shared, _ = self._sizes(options)
         if 0 in grid:
             return
@@ -100,7 +85,7 @@ class Launcher:
             reason = "the launch failed."
             with contextlib.suppress(Error):  # an earlier kernel's fault has ended the context
                 reason = self._why_not(error, options) or reason
-            raise type(error)(f"{self._name}: {reason} ({error})") from None
+            raise type(error)(f"{self.signature.name}: {reason} ({error})") from None
 
         if capsules := [each.capsule for each in memories if each.capsule is not None]:
             self._driver._calls.keep(capsules, stream)  # or their libraries would reuse the memory
@@ -122,7 +107,7 @@ class Launcher:
 
     def _sizes(self, options: Options) -> tuple[Extents, Extents, int, Extents | None]:
         """Return the grid, the block, the shared memory, and the cluster that would be used."""
-        name = self._name
+        name = self.signature.name
         return (extents(options.grid, f"{name}: grid"), extents(options.block, f"{name}: block"),
                 _size(options.shared, f"{name}: shared"), self.native.required_cluster
                 if options.cluster is None else extents(options.cluster, f"{name}: cluster"))

@@ -10,7 +10,7 @@ import numpy as np
 
 from pycuda._jit.calls import arrays, conversions, fits
 from pycuda._jit.calls.arguments import Signature
-from pycuda._jit.calls.arrays import Group, Memory, Unreadable
+from pycuda._jit.calls.arrays import Group, Memory
 from pycuda._jit.cxx import names
 from pycuda._jit.cxx.builtin_types import SCALARS, unknown_part
 from pycuda._jit.cxx.probes import Argument
@@ -36,19 +36,19 @@ class Passed(NamedTuple):
 
 def for_deduction(name: str, arguments: Sequence[Any], type_names: TypeNames) -> tuple[Passed, ...]:
     """Describe the inspected *arguments* of the kernel *name*. Refuse what no parameter takes."""
-    described = [_describe(argument, type_names) for argument in arguments]
-    if None in described:
-        position = described.index(None)
-        argument = arguments[position]
-        advice = (argument.reason if isinstance(argument, Unreadable)
-                  else conversions.advice_for_pointer(argument))
-        raise TypeError(f"{name}: argument {position + 1} is {arrays.describe(argument)}, which no "
-                        f"parameter takes. {advice}")
-    return tuple(filter(None, described))
+    described = []
+    for position, argument in enumerate(arguments):
+        if not (passed := _describe(argument, type_names)):
+            advice = (argument.fault if isinstance(argument, Memory)
+                      else conversions.advice_for_pointer(argument))
+            raise TypeError(f"{name}: argument {position + 1} is {arrays.describe(argument)}, "
+                            f"which no parameter takes. {advice}")
+        described.append(passed)
+    return tuple(described)
 
 
 def _describe(argument: Any, type_names: TypeNames) -> Passed | None:
-    if isinstance(argument, Memory):
+    if isinstance(argument, Memory) and argument.is_readable:
         if argument.dtype is None:
             return Passed(Argument("address"), is_allocation=argument.source is not None)
         return _of_dtype("array", argument.dtype, type_names)._replace(rank=len(argument.shape))
@@ -83,22 +83,6 @@ def _of_dtype(kind: str, dtype: np.dtype[Any], type_names: TypeNames) -> Passed:
     return Passed(Argument(kind, f"V{dtype.itemsize}", name if is_plain else ""), fields=dtype)
 
 
-def value_decides(arguments: Sequence[Any]) -> bool:
-    """Whether there is a Python integer that NumPy gives another type than smaller ones."""
-    return any(isinstance(argument, int) and argument >= 1 << 63 for argument in arguments)
-
-
-def takes(signature: Signature, arguments: Sequence[Any]) -> bool:
-    """Whether the types of the *arguments* fit. Their values do not choose."""
-    try:
-        signature.check(arguments)
-    except TypeError:
-        return False
-    except (ValueError, OverflowError):
-        pass
-    return True
-
-
 def best_fits(signatures: Sequence[Signature], arguments: Sequence[Any], passed: Sequence[Passed]
               ) -> list[Signature]:
     """Choose where there is no source for a compiler to choose from.
@@ -111,7 +95,7 @@ def best_fits(signatures: Sequence[Signature], arguments: Sequence[Any], passed:
                if each.argument.is_of((_element(wanted) or wanted).name)]
         return [own.count("array"), len(own)]
 
-    takers = [each for each in signatures if takes(each, arguments)
+    takers = [each for each in signatures if each.takes(arguments)
               and not resized_array(each, passed, names.template_arguments(each.name), True)]
     return [each for each in takers if own_types(each) == max(map(own_types, takers))]
 

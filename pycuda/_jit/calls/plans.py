@@ -6,7 +6,7 @@ check fails, it launches nothing, and Python checks the call in whole and explai
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +14,7 @@ import numpy as np
 from pycuda._jit.calls import conversions, strides
 from pycuda._jit.calls.arguments import Signature
 from pycuda._jit.calls.arrays import Group, Memory, device_address
-from pycuda._jit.cxx.types import Field, Pointer, Scalar, Span, Type
+from pycuda._jit.cxx.types import Pointer, Scalar, Span, Type
 
 
 _LARGEST = (1 << 63) - 1  # of the integers that C++ reads
@@ -38,22 +38,15 @@ class Step(NamedTuple):
     dlpack_type: int = 0
     rank: int = 0  # which may select an overload
     address_offset: int = 0
-    address_name: str = ""  # these two are from libraries.plain_array
-    current_stream: Callable[[], int] | None = None
+    address_name: str = ""  # the attribute that has the address of a "plain_array"
+    current_stream: Callable[[], int] | None = None  # of its library, if that has one
     is_written: bool = False
     flags: Sequence[Callable[[Any], bool]] = ()  # each has to be false for the array
 
 
 def step_for(arguments: Sequence[Any], signature: Signature) -> Step | None:
     """Return the step for checked *arguments*, or None if only Python can read one of them."""
-    fields = {at: Field("", signature.offsets[at], each) for at, each in enumerate(signature.types)}
-    return _group(Step("items", tuple, 0, signature.size), arguments, fields)
-
-
-def _group(step: Step, values: Any, fields: Mapping[Any, Field]) -> Step | None:
-    parts = [_step(values[key], field.type, step.offset + field.offset, key)
-             for key, field in fields.items()]
-    return step._replace(parts=tuple(filter(None, parts))) if all(parts) else None
+    return _step(Group((), dict(enumerate(arguments))), signature.packed, 0, None)
 
 
 def _step(argument: Any, wanted: Any, offset: int, key: Any) -> Step | None:
@@ -66,8 +59,9 @@ def _step(argument: Any, wanted: Any, offset: int, key: Any) -> Step | None:
     if isinstance(source, dict) and type(source) is not dict:  # it may make up a missing item
         return None
     kind = "items" if isinstance(source, dict | tuple | list) else "attributes"
-    return _group(step._replace(kind=kind), argument.parts,
-                  conversions.fields_for(argument, wanted))
+    parts = [_step(argument.parts[own], field.type, offset + field.offset, own)
+             for own, field in conversions.fields_for(argument, wanted).items()]
+    return step._replace(kind=kind, parts=tuple(filter(None, parts))) if all(parts) else None
 
 
 def _memory(step: Step, memory: Memory, wanted: Type) -> Step | None:
@@ -95,8 +89,11 @@ def _plain(step: Step, argument: Any, wanted: Type) -> Step:
         return step._replace(kind="real")
 
     form = isinstance(argument, np.void | np.ndarray) and (argument.dtype, argument.shape)
+    is_large = isinstance(argument, int) and argument > _LARGEST
 
     def convert(later: Any) -> bytes:
+        if is_large and later <= _LARGEST:
+            raise TypeError("NumPy gives it another type, which may select another kernel")
         if form and ((later.dtype, later.shape) != form or device_address(later) is not None):
             raise TypeError("it may select another kernel, or stand for a pointer")
         return conversions.convert(later, wanted)

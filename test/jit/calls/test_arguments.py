@@ -121,14 +121,13 @@ def signature(*parameters, name="k"):
     """Each parameter is a type's name, or None, and a size."""
     layout = tuple((16 * position, size) for position, (_, size) in enumerate(parameters))
     types = [from_name(*each) for each in parameters] if parameters[0][0] else None
-    return Signature(name, layout, types, "" if types else "No source.")
+    return Signature(name, layout, types)
 
 
 def pack(wanted, argument, size=4):
     """*wanted* is a type, its name or None. *size* counts where that tells none."""
     wanted = from_name(wanted, size) if isinstance(wanted, str) else wanted
-    kernel = Signature("k", ((0, wanted.size if wanted else size),), wanted and [wanted],
-                       "" if wanted else "No source.")
+    kernel = Signature("k", ((0, wanted.size if wanted else size),), wanted and [wanted])
     return kernel.check(inspected([argument]))
 
 
@@ -302,7 +301,7 @@ def test_value_is_converted(wanted, argument, code, expected):
     (mdspan("stride"), Foreign(shape=(3, 4), strides=(1 << 32, 4)), ValueError, "overflow"),
     ("Traits<float>::type", 2, TypeError, "NumPy scalar"),
     ("decltype ((float)())", Foreign(), TypeError, "pointer has 8"),
-    (None, 2.0, TypeError, "Python number.*No source"), (None, True, TypeError, "Python number"),
+    (None, 2.0, TypeError, "Python number.*no source"), (None, True, TypeError, "Python number"),
     (None, np.float64(2), TypeError, "4 bytes"), (None, np.ones(1, "f4"), TypeError, "InOut"),
 ])
 def test_refusal_says_where_and_why(wanted, argument, error, words):
@@ -324,9 +323,9 @@ def test_wrong_count_shows_the_signature():
 
 def test_wrong_value_does_not_hide_a_wrong_type():
     known, strided = signature(("float*", 8), ("int", 4)), Foreign(view=lambda array: array[::2])
-    assert overloads.takes(known, inspected([strided, 1]))
-    assert not overloads.takes(known, inspected([strided, 1.5]))
-    assert not overloads.takes(known, inspected([Foreign("f8", mask=strided), 1]))
+    assert known.takes(inspected([strided, 1]))
+    assert not known.takes(inspected([strided, 1.5]))
+    assert not known.takes(inspected([Foreign("f8", mask=strided), 1]))
 
 
 def test_description_for_deduction():

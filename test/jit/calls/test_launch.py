@@ -6,7 +6,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from pycuda._jit.calls.launch import extents, stream_handle
+from pycuda._jit.calls.launch import extents
+from pycuda._jit.calls.libraries import stream_handle
 
 
 class OwnStream:
