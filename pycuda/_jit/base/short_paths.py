@@ -7,6 +7,11 @@ import sys
 from collections.abc import Callable
 
 
+def fits_code_page(path: str) -> bool:
+    """Whether nvcc and NVRTC can take *path*. On Windows, they get only the ANSI code page."""
+    return sys.platform != "win32" or path.encode("mbcs", "replace").decode("mbcs") == path
+
+
 def shortened(path: str, fits: Callable[[str], bool]) -> str:
     """Return *path* with the short name for each part that *fits* refuses, where it has one.
 

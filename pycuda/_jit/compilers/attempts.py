@@ -1,4 +1,4 @@
-"""Every run of a compiler for one source: the first, and each retry.
+"""Every attempt to compile one source: the first, and each retry after an error.
 
 A remedy looks at a failure, and returns a changed attempt if it can help. The compiler's own come
 first, and then those below. Neither the ``extern "C"`` wrapper nor the shortcuts may decide whether
@@ -9,7 +9,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 
-from pycuda._jit.base.log import undefined_symbols
+from pycuda._jit.base.log import source_errors, undefined_symbols
 from pycuda._jit.cache import keys
 from pycuda._jit.compilers import shortcuts
 from pycuda._jit.compilers.interface import Attempt, Compiled, Compiler, Failure
@@ -60,7 +60,7 @@ def _name_managed_variables(attempt: Attempt, failure: Failure) -> Attempt:
 def _drop_shortcuts(attempt: Attempt, failure: Failure) -> Attempt:
     """They stay if all errors are about the wrapper's linkage."""
     are_suspect = shortcuts.were_taken(failure.command) and any(
-        '"C" linkage' not in message for message in failure.messages())
+        '"C" linkage' not in message for _, _, message in source_errors(failure.log))
     return attempt.with_mode(shortcuts=False) if are_suspect else attempt
 
 

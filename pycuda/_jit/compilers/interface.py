@@ -5,7 +5,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any, Literal, NamedTuple
 
-from pycuda._jit.base.log import source_errors
 from pycuda._jit.base.options import Flag, Options
 from pycuda._jit.base.settings import Settings
 from pycuda._jit.cache import keys
@@ -44,11 +43,9 @@ class Mode(NamedTuple):
     keep: bool = False  # the compiler's folder
     shortcuts: bool = True
     threads: int = 1
-    from_file: bool = True  # whether nvcc may read the source from its file
     # The rest is for NVRTC.
     prelude: Literal["bare", "c", "std", "cxx"] = "c"  # which header comes before the source
     overlay: frozenset[str] = frozenset()  # the headers to mend if they need it
-    precompiled: bool = True  # whether a precompiled header may be used
     list_headers: bool = True
 
 
@@ -84,10 +81,6 @@ class Failure(NamedTuple):
     def log(self) -> str:
         return self.stdout + self.stderr
 
-    def messages(self) -> set[str]:
-        """Return the errors that are in the source or its headers."""
-        return {message for _, _, message in source_errors(self.log)}
-
 
 class Compiler(ABC):
     """One installed compiler, with the settings of one call."""
@@ -109,6 +102,6 @@ class Compiler(ABC):
     def compile(self, job: Job, mode: Mode) -> Compiled | Failure:
         """Run the compiler once."""
 
-    @abstractmethod
     def remedies(self) -> Sequence[Callable[[Attempt, Failure], Attempt]]:
         """Return its own remedies. Each returns the attempt as it is if it cannot help."""
+        return []

@@ -48,31 +48,27 @@ _BEYOND_MINIMAL = (
     rf"|{_TEXTURES}|{_HIDDEN_NAMES}|include(?!\s*<(pycuda-complex\.hpp|math\.h)>)")
 
 
-def _mentions(pattern: str, texts: Sequence[str]) -> bool:
-    return any(re.search(pattern, text) for text in texts)
-
-
 def for_nvcc(text: str, definitions: Sequence[str]) -> list[str]:
     """Return nvcc's shortcuts for a *text* whose headers can only be the system's.
 
     *definitions* are the values of its ``-D`` options.
     """
-    texts = [lexer.without_comments(text), *definitions]
+    code = "\n;".join([lexer.without_comments(text), *definitions])
     options: list[str] = []
-    if not _mentions(_CXX_LIBRARY, texts):
+    if not re.search(_CXX_LIBRARY, code):
         options += NO_CXX_LIBRARY
-    if not _mentions(_INTRINSICS, texts):
+    if not re.search(_INTRINSICS, code):
         options += NO_INTRINSICS
     return options
 
 
 def for_nvrtc(job: Job, options: Sequence[str], version: Version) -> list[str]:
     """Return NVRTC's shortcuts for the *job*, which is compiled with these *options*."""
-    texts = [lexer.without_comments(job.text), job.epilogue, *options, *job.expressions,
-             *dict(job.headers).values()]
-    if version >= (12, 4) and not _mentions(_BEYOND_MINIMAL, texts):
+    code = "\n;".join([lexer.without_comments(job.text), job.epilogue, *options, *job.expressions,
+                       *dict(job.headers).values()])
+    if version >= (12, 4) and not re.search(_BEYOND_MINIMAL, code):
         return [MINIMAL]
-    return [] if _mentions(_UNROLL_MACRO, texts) else [_UNROLL_AS_FOR_NVCC]
+    return [] if _UNROLL_MACRO in code else [_UNROLL_AS_FOR_NVCC]
 
 
 def were_taken(command: Sequence[str]) -> bool:

@@ -1,12 +1,14 @@
-"""Calls nvJitLink's C interface.
+"""Calls nvJitLink's C interface, which follows NVRTC's.
 
-It imports only the standard library, so that a child process can use it.
+It imports only :mod:`libnvrtc` and the standard library, so that a child process can use it.
 """
 from __future__ import annotations
 
 import ctypes
 import functools
 from collections.abc import Mapping, Sequence
+
+from pycuda._jit.toolkit.libnvrtc import fetch
 
 
 _KINDS = {"cubin": 1, "ptx": 2, "ltoir": 3, "fatbin": 4, "o": 5, "a": 6}
@@ -38,20 +40,10 @@ def link(path: str, options: Sequence[str], files: Mapping[str, bytes]) -> tuple
             status = status or library.nvJitLinkAddData(
                 handle, kind, data, ctypes.c_size_t(len(data)), name)
         status = status or library.nvJitLinkComplete(handle)
-        log = _get(library, handle, "InfoLog") + _get(library, handle, "ErrorLog")
-        output = "LinkedPtx" if "-ptx" in options else "LinkedCubin"
-        image = None if status else _get(library, handle, output)
+        log = fetch(library, "nvJitLinkGetInfoLog", handle)
+        log += fetch(library, "nvJitLinkGetErrorLog", handle)
+        getter = "nvJitLinkGetLinkedPtx" if "-ptx" in options else "nvJitLinkGetLinkedCubin"
+        image = None if status else fetch(library, getter, handle)
         return image, log.replace(b"\0", b"").decode("utf-8", "replace")
     finally:
         library.nvJitLinkDestroy(ctypes.byref(handle))
-
-
-def _get(library: ctypes.CDLL, handle: ctypes.c_void_p, what: str) -> bytes:
-    """Return a log or the output, or nothing if the library has none."""
-    size = ctypes.c_size_t()
-    if library[f"nvJitLinkGet{what}Size"](handle, ctypes.byref(size)) or not size.value:
-        return b""
-    buffer = ctypes.create_string_buffer(size.value + 1)  # a log's size may leave out its NUL
-    if library[f"nvJitLinkGet{what}"](handle, buffer):
-        return b""
-    return buffer.raw[:-1]

@@ -15,8 +15,6 @@ from typing import Any
 #: The code, or None after an error, the log, and the symbol of each name expression.
 Result = tuple[bytes | None, str, list[str]]
 
-_GETTERS = {"cubin": "CUBIN", "ptx": "PTX", "ltoir": "LTOIR"}
-
 
 class Library:
     def __init__(self, path: str) -> None:
@@ -39,14 +37,6 @@ class Library:
         self._library.nvrtcGetSupportedArchs(numbers)
         return tuple(sorted(numbers))
 
-    def _get(self, program: ctypes.c_void_p, what: str) -> bytes:
-        size = ctypes.c_size_t()
-        self._library[f"nvrtcGet{what}Size"](program, ctypes.byref(size))
-        buffer = ctypes.create_string_buffer(size.value)
-        if size.value:
-            self._library[f"nvrtcGet{what}"](program, buffer)
-        return buffer.raw.rstrip(b"\0") if what in ("PTX", "ProgramLog") else buffer.raw
-
     def compile(self, source: bytes, name: str, options: Sequence[str], output: str,
                 expressions: Sequence[str], headers: Mapping[str, str]) -> Result:
         """Compile. *headers* has the text for each ``#include`` that is not to read a file."""
@@ -61,11 +51,13 @@ class Library:
             for expression in encoded_expressions:
                 status = status or library.nvrtcAddNameExpression(program, expression)
             status = status or library.nvrtcCompileProgram(program, len(options), c_options)
-            log = self._get(program, "ProgramLog").decode("utf-8", "surrogateescape")
+            said = fetch(library, "nvrtcGetProgramLog", program)
+            log = said.rstrip(b"\0").decode("utf-8", "surrogateescape")
             if status:
                 return None, log or library.nvrtcGetErrorString(status).decode(), []
             symbols = [self._symbol(program, expression) for expression in encoded_expressions]
-            return self._get(program, _GETTERS[output]), log, symbols
+            code = fetch(library, f"nvrtcGet{output.upper()}", program)
+            return code.rstrip(b"\0") if output == "ptx" else code, log, symbols
         finally:
             library.nvrtcDestroyProgram(ctypes.byref(program))
 
@@ -73,6 +65,15 @@ class Library:
         symbol = ctypes.c_char_p()  # points into the program
         self._library.nvrtcGetLoweredName(program, expression, ctypes.byref(symbol))
         return (symbol.value or b"").decode("utf-8", "replace")
+
+
+def fetch(library: ctypes.CDLL, getter: str, handle: ctypes.c_void_p) -> bytes:
+    """Return a log or the output of NVRTC or nvJitLink, or nothing if the library has none."""
+    size = ctypes.c_size_t()
+    if library[f"{getter}Size"](handle, ctypes.byref(size)) or not size.value:
+        return b""
+    buffer = ctypes.create_string_buffer(size.value + 1)  # a log's size may leave out its NUL
+    return b"" if library[getter](handle, buffer) else buffer.raw[:-1]
 
 
 def _array(texts: Iterable[str]) -> ctypes.Array[ctypes.c_char_p]:

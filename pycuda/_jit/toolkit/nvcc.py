@@ -1,6 +1,7 @@
 """Finds nvcc, and asks it for its version, its folders and its host compiler."""
 from __future__ import annotations
 
+import functools
 import os
 import re
 import shutil
@@ -37,15 +38,9 @@ def find_nvcc(name: str, host_flags: Sequence[str], settings: Settings, store: S
     hosts = [locate.which(host, settings) for host in names]
     # A script may choose the real nvcc by the PATH, and flags in the environment a host compiler.
     by_path = os.path.getsize(path) <= describe.SMALL or settings.nvcc_options().flags
-
-    def compute() -> Description:
-        described = _describe(path, host_flags, settings)
-        if described.toolkit.fault:
-            # That lasts only if it is due to the usual host compiler, which the key watches.
-            is_usual = not (any(hosts) or host_flags or chosen_host or by_path)
-            return described._replace(lasting=is_usual)
-        return described
-
+    # The lack of a host compiler lasts only if that is the usual one, which the key watches.
+    is_usual = not (any(hosts) or host_flags or chosen_host or by_path)
+    compute = functools.partial(_describe, path, host_flags, is_usual, settings)
     key = path, host_flags, hosts, settings.environment.get("PATH") if by_path else None
     return describe.remembered(store, key, compute,
                                [settings.environment.get(name) for name in _ENVIRONMENT])
@@ -58,7 +53,8 @@ def host_compiler_advice() -> str:
     return "Install g++, or name a host compiler with -ccbin or NVCC_CCBIN."
 
 
-def _describe(path: str, host_flags: Sequence[str], settings: Settings) -> Description:
+def _describe(path: str, host_flags: Sequence[str], fault_lasts: bool, settings: Settings
+              ) -> Description:
     def output(*arguments: str) -> str:
         try:
             with scratch() as folder:
@@ -72,7 +68,7 @@ def _describe(path: str, host_flags: Sequence[str], settings: Settings) -> Descr
     if not re.search(_NO_HOST_COMPILER, dry_run):
         return described
     said = " ".join(" ".join(re.findall(r"(?m)^(?!#\$).+", dry_run)).split())
-    return described._replace(toolkit=described.toolkit._replace(
+    return described._replace(lasting=fault_lasts, toolkit=described.toolkit._replace(
         version=_version(r"release (\d+)\.(\d+)", output("--version")), host_compiler=None,
         fault=f"has no host compiler ({said})"))
 
@@ -92,12 +88,13 @@ def read_dry_run(path: str, dry_run: str, archs: str, settings: Settings) -> Des
     libraries = [folder for folder in dict.fromkeys(libraries) if os.path.isdir(folder)]
     # The command that runs the host compiler's preprocessor.
     preprocess = next((line[3:] for line in dry_run.splitlines() if "_VER_MAJOR__" in line), "")
+    host = re.findall(r'^(?:"[^"]*"|\S)*', preprocess)[0].replace('"', "")
 
     found = Toolkit(
         "nvcc", path, _version(r"VER_MAJOR__=(\d+).*?VER_MINOR__=(\d+)", preprocess),
         archs=tuple(sorted({int(number) for number in re.findall(r"compute_(\d+)", archs)})),
         include_dirs=_include_dirs(preprocess), library_dirs=tuple(libraries),
-        host_compiler=shutil.which(_program(preprocess), path=variables.get("PATH")),
+        host_compiler=shutil.which(host, path=variables.get("PATH")),
         nvlink=locate.first_file(programs, locate.executable("nvlink")),
         nvvm=_find_nvvm(top, libraries),
         adds_includes=len(re.findall(r" (?:-include|[-/]FI)\b", preprocess)) != 1)
@@ -109,11 +106,6 @@ def read_dry_run(path: str, dry_run: str, archs: str, settings: Settings) -> Des
         describe.device_runtime(found, settings)]
     # With no version, the dry run has failed. A compile will report why.
     return Description(found, [file for file in files if file], lasting=found.version != (0, 0))
-
-
-def _program(command: str) -> str:
-    first_word = re.match(r'(?:"[^"]*"|\S)*', command)
-    return first_word[0].replace('"', "") if first_word else ""
 
 
 def _include_dirs(command: str) -> tuple[str, ...]:

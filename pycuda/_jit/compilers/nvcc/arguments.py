@@ -9,11 +9,10 @@ import os
 import re
 
 from pycuda._errors import InputError
-from pycuda._jit.base.arch import real_name
 from pycuda._jit.base.files import write_file
 from pycuda._jit.base.options import Flag
 from pycuda._jit.base.settings import Settings
-from pycuda._jit.base.short_paths import shortened
+from pycuda._jit.base.short_paths import fits_code_page, shortened
 from pycuda._jit.compilers import source
 from pycuda._jit.compilers.interface import Job, Mode
 from pycuda._jit.toolkit import locate
@@ -40,11 +39,6 @@ def encode_with_paths(text: str) -> bytes:
     return source.encode(text if text.isascii() else "\N{BYTE ORDER MARK}" + text)
 
 
-def _fits_command_line(path: str) -> bool:
-    """On Windows, nvcc gets only the characters of the ANSI code page."""
-    return not locate.WINDOWS or path.encode("mbcs", "replace").decode("mbcs") == path
-
-
 def _directive(option: str, item: str) -> str:
     """Spell an item of -D or -U. The blank line ends one whose last character is a backslash."""
     macro, equals, replacement = item.partition("\n")[0].partition("=")
@@ -64,9 +58,9 @@ class Arguments:
         if source.write_headers(job, folder):
             self.words.append("-Iheaders")
         for name, value in [*self._without_shell_macros(job, settings), ("-I", source.INCLUDE_DIR)]:
-            self._add(name, value)
+            self.words += [name] if value is None else [name, self._spell(name, value)]
         self._add_output_options(job)
-        if mode.threads > 1:
+        if mode.threads > 1 and not settings.nvcc_options().has("-split-compile"):
             self.words.append(f"--split-compile={mode.threads}")
         if mode.keep:
             self.words.append("--keep")
@@ -96,25 +90,20 @@ class Arguments:
         write_file(self.folder, _MACROS_FILE, source.encode(header))
         return [("-include", _MACROS_FILE), *flags]
 
-    def _add(self, name: str, value: str | None) -> None:
-        if value is None:
-            self.words.append(name)
-        elif name == "-include":
-            self.words += [name, self._spell_header(value)]
-        elif name in ("-I", "-isystem"):
-            self.words += [name, self._spell_folder(value)]
-        else:
-            self.words += [name, value]
+    def _spell(self, option: str, value: str) -> str:
+        if option == "-include":
+            return self._spell_header(value)
+        return self._spell_folder(value) if option in ("-I", "-isystem") else value
 
     def _spell_header(self, path: str) -> str:
-        if not re.search(_SHELL_TEXT, path) and "," not in path and _fits_command_line(path):
+        if not re.search(_SHELL_TEXT, path) and "," not in path and fits_code_page(path):
             return path
         stand_in = f"pycuda-include{len(self.words)}.h"
         write_file(self.folder, stand_in, encode_with_paths(include_line(path) + "\n"))
         return stand_in
 
     def _spell_folder(self, path: str) -> str:
-        path = shortened(path, _fits_command_line)
+        path = shortened(path, fits_code_page)
         if not re.search(_SHELL_TEXT, path):
             return f'"{path}"' if "," in path else path
         link = f"include{len(self._links)}"
@@ -123,10 +112,8 @@ class Arguments:
         return link
 
     def _add_output_options(self, job: Job) -> None:
-        # For a virtual architecture, nvcc silently writes PTX in place of LTO-IR.
-        arch = real_name(job.arch) if job.output == "ltoir" else job.arch
-        if arch:
-            self.words += ["-arch", arch]
+        if job.arch:
+            self.words += ["-arch", job.arch]
         if job.options.code:
             self.words += ["-code", job.options.code]
         if job.options.relocatable:

@@ -19,6 +19,7 @@ from pycuda._jit.toolkit.describe import Toolkit
 
 
 _HOST_INCLUDE_DIRS = [] if locate.WINDOWS else ["/usr/local/include", "/usr/include"]
+_FILE = "kernel.d"
 _GCC_TARGET = "make"  # which gcc is told to name, and by which its rule is known from nvcc's
 _SEARCH_VARIABLES = ("CPATH", "CPLUS_INCLUDE_PATH")
 # Their values are text, or paths that are watched in other ways.
@@ -26,20 +27,18 @@ _OPTIONS_WITHOUT_FILES = ("-D", "-U", "-I", "-isystem", "-include", "-ccbin")
 
 
 class Listing:
-    """For one run on *text*, which follows at once. *ambient* are the environment's options."""
+    """For one run on *text*, which follows at once. The *job* has the environment's flags too."""
 
-    FILE = "kernel.d"
-
-    def __init__(self, job: Job, text: str, toolkit: Toolkit, ambient: Options,
-                 settings: Settings) -> None:
-        self._job, self._ambient = job, ambient
+    def __init__(self, job: Job, text: str, toolkit: Toolkit, settings: Settings) -> None:
+        self._job = job
         # The text of the source's own file is part of the job, and so is no dependency.
         self._own_file = job.path and text == include_line(job.path) and os.path.normpath(job.path)
         self._is_gcc = _is_gcc(toolkit.host_compiler or "")
-        named = [*_paths_in_options(job.options), *_paths_in_options(ambient)]
-        self._named_files = list(filter(os.path.isfile, named))
-        self._user_dirs = [*job.options.include_dirs(), *ambient.include_dirs(),
-                           *_folders_in(settings, *_SEARCH_VARIABLES),
+        named = _paths_in_options(job.options)
+        # These are read whatever the text says.
+        self._forced_files = [*filter(os.path.isabs, job.options.values("-include")),
+                              *filter(os.path.isfile, named)]
+        self._user_dirs = [*job.options.include_dirs(), *_folders_in(settings, *_SEARCH_VARIABLES),
                            *filter(os.path.isdir, named)]
         self._system_dirs = [
             source.INCLUDE_DIR, *_HOST_INCLUDE_DIRS,
@@ -48,28 +47,23 @@ class Listing:
             self._system_dirs += _folders_in(settings, "INCLUDE")
 
         #: Whether headers can come from elsewhere than the system and the source's own folder.
-        self.has_other_headers = bool(self._user_dirs or toolkit.adds_includes or any(
-            options.has("-include", "-Xcompiler") for options in (job.options, ambient)))
+        self.has_other_headers = bool(self._user_dirs or toolkit.adds_includes
+                                      or job.options.has("-include", "-Xcompiler"))
         self._includes = lexer.may_include(text) or job.options.has("-include")
         self._needed = self.has_other_headers or self._includes
-        self._possible = not any(map(hides_what_it_reads, (job.options, ambient)))
+        self._possible = not hides_what_it_reads(job.options)
 
         # A relative folder starts in the scratch folder, where nothing else can appear.
         self._user_dirs = list(filter(os.path.isabs, self._user_dirs))
-        beside = [os.path.dirname(path) for path in self._forced_files()]
+        beside = [os.path.dirname(path) for path in self._forced_files]
         self._user_dirs += source.own_folder(job)
         self._start = stability.begin([*self._user_dirs, *beside], self._system_dirs)
 
-    def _forced_files(self) -> list[str]:
-        """Return the files that are read whatever the text says."""
-        paths = [*self._job.options.values("-include"), *self._named_files]
-        return list(filter(os.path.isabs, paths))
-
     def options(self) -> list[str]:
-        """Return the options that write the list to :attr:`FILE`."""
+        """Return the options that write the list to a file in nvcc's folder."""
         if not (self._needed and self._possible):
             return []
-        by_nvcc = ["-MD", "-MF", self.FILE]
+        by_nvcc = ["-MD", "-MF", _FILE]
         if not self._is_gcc:
             return by_nvcc
         # Otherwise the list has a system header's target, in place of a symlink to it.
@@ -77,20 +71,18 @@ class Listing:
         # nvcc makes the list in a second pass of the preprocessor, which large headers make slow.
         # gcc makes it on the side, but only for the last of a fatbin's architectures.
         if self._includes and self._job.output != "fatbin":
-            return [exact, f"-Xcompiler=-MD,-MT,{_GCC_TARGET},-MF,{self.FILE}"]
+            return [exact, f"-Xcompiler=-MD,-MT,{_GCC_TARGET},-MF,{_FILE}"]
         return [exact, *by_nvcc]
 
     def dependencies(self, arguments: Arguments) -> Dependencies | None:
         """Record the finished run, while the folder of its *arguments* still exists."""
-        rule = read_file(arguments.folder, self.FILE)
+        rule = read_file(arguments.folder, _FILE)
         if not self._possible or (self._needed and not rule):
             return None
         listed = filter(None, map(arguments.outside_path, paths_in_rule(rule)))
         headers = [path for path in listed if os.path.normpath(path) != self._own_file]
-        texts = [*source.in_memory(self._job),
-                 *map(source.encode, self._ambient.values("-D", "-Xcompiler"))]
         return recording.record(
-            texts, [*headers, *self._forced_files()],
+            source.in_memory(self._job), [*headers, *self._forced_files],
             [*self._user_dirs, *self._system_dirs], self._system_dirs, self._start)
 
 
@@ -122,7 +114,7 @@ def _folders_in(settings: Settings, *variables: str) -> list[str]:
 
 def _paths_in_options(options: Options) -> list[str]:
     """Return what looks like an absolute path, as in ``-Xcompiler -specs=/my.specs``."""
-    words = [word for name, value in options.flags if name not in _OPTIONS_WITHOUT_FILES
+    words = [word for name, value in options.without(*_OPTIONS_WITHOUT_FILES).flags
              for word in split_passed_on(name if value is None else value)]
     values = [re.sub(r"^-[\w-]+=?", "", word) for word in words]
     return list(filter(os.path.isabs, values))

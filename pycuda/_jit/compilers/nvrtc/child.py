@@ -30,7 +30,6 @@ _forked_during_compile = False
 def _reset_after_fork() -> None:
     global _forked_during_compile
     _forked_during_compile = _forked_during_compile or bool(_running)
-    _running.clear()
 
 
 forks.in_each_child(_reset_after_fork)

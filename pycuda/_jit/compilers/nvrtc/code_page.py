@@ -9,7 +9,7 @@ import re
 import sys
 
 from pycuda._errors import InputError
-from pycuda._jit.base.short_paths import shortened
+from pycuda._jit.base.short_paths import fits_code_page, shortened
 
 
 _PATH_OPTION = r"(?s)(-I|--include-path=|--pre-include=|-Xcudafe=--error_output=)(.+)"
@@ -67,21 +67,13 @@ class Spelling:
                       lambda found: self._originals[found[0]], text)
 
 
-def _fits(name: str) -> bool:
-    try:
-        name.encode("mbcs")
-    except UnicodeEncodeError:
-        return False
-    return True
-
-
 def _in_code_page(path: str) -> str:
     """Return a path to the same file that has only characters of the code page."""
-    shorter = shortened(path, _fits)
-    if _fits(shorter):
+    shorter = shortened(path, fits_code_page)
+    if fits_code_page(shorter):
         return shorter
     if not os.path.exists(path):  # an include folder, say, which must stay missing
-        return "".join(char if _fits(char) else f"%{ord(char):x}" for char in shorter)
+        return "".join(char if fits_code_page(char) else f"%{ord(char):x}" for char in shorter)
     raise InputError(
         f"NVRTC cannot open {path}, which has characters outside this system's code page, and no "
         "short (8.3) name. Use another folder (for the temporary one, set TMP), or turn on 'Use "

@@ -51,7 +51,6 @@ class Nvrtc(Compiler):
         with forks.postponed:
             from pycuda._jit.compilers.nvrtc import call, child, pch
 
-        prepared = call.prepare(self.toolkit, self._settings.environment, job, mode)
         with child.placed(job) as in_child:
-            prepared = prepared._replace(in_child=in_child)
-            return pch.try_run(prepared) or call.run(prepared)
+            prepared = call.Call(self.toolkit, self._settings.environment, job, mode, in_child)
+            return pch.try_run(prepared) or prepared.run()

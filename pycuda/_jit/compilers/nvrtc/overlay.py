@@ -37,24 +37,20 @@ def create(folder: str, headers: Collection[str]) -> tuple[str, dict[str, str]]:
     ``#include`` of an absolute path into it. If none needs mending, there is no view.
     """
     root = os.path.join(folder, "view")
-    parents: set[str] = set()
     for path in set(map(os.path.realpath, headers)):
         content = read_file("", path)
         text = source.portable(content.decode("utf-8-sig", "surrogateescape"))
         mended = re.sub(_TUPLE_PACK, rb"class\1", source.encode(text))
         if mended != content:
             write_file(root, path[1:], mended)
-            while path != os.sep:
-                path = os.path.dirname(path)
-                parents.add(path)
-    for parent in parents:
-        _link_entries(root, parent)
-    return (root, {path: f'#include "{root}{path}"\n' for path in headers}) if parents else ("", {})
+    if not os.path.isdir(root):
+        return "", {}
 
-
-def _link_entries(root: str, folder: str) -> None:
-    for name in os.listdir(folder):
-        path = os.path.join(folder, name)
-        if not os.path.lexists(root + path):
+    # Beside the mended headers and the folders on the way to them, all else is a link.
+    for made, _, _ in list(os.walk(root)):
+        real_folder = made.removeprefix(root) or os.sep
+        for name in set(os.listdir(real_folder)) - set(os.listdir(made)):
+            path = os.path.join(real_folder, name)
             # A link may lead to a mended header, so it has to stay inside the view.
             os.symlink(root + os.path.realpath(path) if os.path.islink(path) else path, root + path)
+    return root, {path: f'#include "{root}{path}"\n' for path in headers}

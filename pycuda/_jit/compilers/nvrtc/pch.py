@@ -22,21 +22,19 @@ import threading
 import weakref
 
 from pycuda._jit.base import forks
-from pycuda._jit.base.files import scratch
+from pycuda._jit.base.files import read_file, scratch
 from pycuda._jit.base.settings import c_temporary_folder
 from pycuda._jit.cache import dependencies, keys
 from pycuda._jit.cache.dependencies import Dependencies
 from pycuda._jit.compilers.interface import Compiled, Failure
-from pycuda._jit.compilers.nvrtc.call import Call, holds_c_library, run
+from pycuda._jit.compilers.nvrtc.call import Call, holds_c_library
 from pycuda._jit.cxx import lexer
 
-
-#: The result of a compile that cannot be trusted, and has to be repeated without the header.
-UNUSABLE = Failure(": its precompiled header may have changed the result", (), "", "")
 
 _KEPT = 4  # one for CUB takes 145 MB
 _ROOM = 2 << 30  # so that the headers leave most of the free space to others
 
+# The directives before the first line of code, as far as they are fit to precompile.
 _PREAMBLE = (r"(?s)(?:\s|//[^\n]*|/\*.*?\*/"
              r"|#[ \t]*(?:include|define|undef|pragma|if|el|endif)(?:\\\r?\n|/\*.*?\*/|[^\n])*)*")
 # Also a library's macro for one, such as _CCCL_PRAGMA, and the first piece of a pasted _Pragma.
@@ -55,38 +53,36 @@ class _Header:
 
 
 # NVRTC compiles with one precompiled header at a time. Other threads do better without.
+# A process that is forked while this is held compiles only in children, which use none.
 _in_use = threading.Lock()
 # These go by preamble and settings.
 _headers: dict[str, _Header] = {}  # the most recent last
 _pays_off: dict[str, bool] = {}  # whether the next such source should create one
+forks.in_each_child(_headers.clear)
 
 
 def try_run(call: Call) -> Compiled | Failure | None:
-    """Run *call* with a precompiled header, or return None if it has to run without."""
-    preamble = _preamble(call.job.text)
-    if not (preamble and _is_suitable(call) and _in_use.acquire(blocking=False)):
+    """Run *call* with a precompiled header, or return None if it has to run without.
+
+    That is also the case after a run whose result the header may have changed.
+    """
+    text = call.job.text
+    preamble = "include" in text and re.match(_PREAMBLE, text)
+    if not preamble or "include" not in preamble[0] or text.startswith("#", preamble.end()):
+        return None
+    if not (_is_suitable(call) and _in_use.acquire(blocking=False)):
         return None
     try:
-        return _run_locked(call, preamble)
+        return _run_locked(call, preamble[0])
     finally:
         _in_use.release()
-
-
-def _preamble(text: str) -> str | None:
-    """Return the directives before the first line of code, if they are fit to precompile."""
-    if "include" not in text:
-        return None
-    start = re.match(_PREAMBLE, text)
-    if not start or "include" not in start[0] or text.startswith("#", start.end()):
-        return None
-    return start[0]
 
 
 def _is_suitable(call: Call) -> bool:
     job, mode = call.job, call.mode
     if sys.platform != "linux" or call.toolkit.version < (12, 8) or not mode.shortcuts:
         return False
-    if mode.keep or call.in_child or mode.overlay or not mode.precompiled:
+    if mode.keep or call.in_child or mode.overlay:
         return False
     if job.wrap or job.headers or job.options.has("-include"):
         return False
@@ -126,13 +122,13 @@ def _run_locked(call: Call, preamble: str) -> Compiled | Failure | None:
     return None
 
 
-def _create(call: Call, key: str) -> Compiled | Failure:
+def _create(call: Call, key: str) -> Compiled | Failure | None:
     with scratch() as folder:
         path = os.path.join(folder, "kernel.pch")
-        result = run(call, [f"--create-pch={path}"])
+        result = call.run(f"--create-pch={path}")
         if isinstance(result, Compiled) and result.dependencies:
             is_first = re.match(_NOTICE, result.log)  # so the preamble gave no warning
-            _pays_off[key] = bool(is_first and _as_without(result) != UNUSABLE
+            _pays_off[key] = bool(is_first and _as_without(result)
                                   and not _has_pragmas(call, result.dependencies.paths()))
             if _pays_off[key] and os.path.exists(path):
                 _headers[key] = _Header(path, result.dependencies, result.log)
@@ -141,22 +137,20 @@ def _create(call: Call, key: str) -> Compiled | Failure:
     return _as_without(result)
 
 
-def _use(call: Call, header: _Header) -> Compiled | Failure:
-    result = _as_without(run(call, [f"--use-pch=/proc/self/fd/{header.descriptor}"]))
+def _use(call: Call, header: _Header) -> Compiled | Failure | None:
+    result = call.run(f"--use-pch=/proc/self/fd/{header.descriptor}")
+    if isinstance(result, Compiled):
+        result = result._replace(
+            dependencies=dependencies.merge([header.dependencies, result.dependencies]))
     # A pragma in CUDA's headers, now forgotten, may have suppressed a new warning.
-    if _warnings(result.log) - header.warnings:
-        return UNUSABLE
-    if isinstance(result, Failure):
-        return result
-    return result._replace(
-        dependencies=dependencies.merge([header.dependencies, result.dependencies]))
+    return None if _warnings(result.log) - header.warnings else _as_without(result)
 
 
-def _as_without(result: Compiled | Failure) -> Compiled | Failure:
-    """Remove NVRTC's notice about the header from the log, and see whether it had trouble."""
+def _as_without(result: Compiled | Failure) -> Compiled | Failure | None:
+    """Remove NVRTC's notice about the header from the log, or return None if it had trouble."""
     log = re.sub(_NOTICE, "", result.log)
     if re.search(_TROUBLE, log):
-        return UNUSABLE
+        return None
     return result._replace(stderr=log) if isinstance(result, Failure) else result._replace(log=log)
 
 
@@ -167,21 +161,9 @@ def _warnings(log: str) -> set[str]:
 
 def _has_pragmas(call: Call, paths: list[str]) -> bool:
     """Whether a header that is neither CUDA's nor a stand-in has a pragma with lasting effect."""
-    stand_ins, *toolkit_dirs = call.system_dirs()
+    stand_ins, *toolkit_dirs = call.system_dirs
     own_dirs = [folder for folder in toolkit_dirs if not holds_c_library(folder)]
     trusted = tuple(folder + os.sep for folder in [stand_ins, *own_dirs])
-    for path in paths:
-        if not os.path.normpath(path).startswith(trusted):
-            with open(path, encoding="latin-1") as file:
-                if re.search(_PRAGMA_WITH_STATE, lexer.spliced(file.read())):
-                    return True
-    return False
-
-
-def _reset_after_fork() -> None:
-    global _in_use
-    _in_use = threading.Lock()
-    _headers.clear()
-
-
-forks.in_each_child(_reset_after_fork)
+    others = [path for path in paths if not os.path.normpath(path).startswith(trusted)]
+    texts = (lexer.spliced(read_file("", path).decode("latin-1")) for path in others)
+    return any(re.search(_PRAGMA_WITH_STATE, text) for text in texts)

@@ -10,14 +10,12 @@ import sys
 from pycuda._jit.base.files import read_file
 from pycuda._jit.base.log import source_errors
 from pycuda._jit.compilers.interface import Attempt, Failure
-from pycuda._jit.compilers.nvrtc import listing, overlay, pch
+from pycuda._jit.compilers.nvrtc import listing, overlay
 from pycuda._jit.compilers.nvrtc.call import DEFAULT_DEVICE, STAND_INS
 
 
-def _drop_helpers(attempt: Attempt, failure: Failure) -> Attempt:
-    """Do without the precompiled header or the list of headers, if it was at fault."""
-    if failure is pch.UNUSABLE:
-        return attempt.with_mode(precompiled=False)
+def _drop_listing(attempt: Attempt, failure: Failure) -> Attempt:
+    """Do without the list of headers, if it was at fault."""
     return attempt.with_mode(list_headers=False) if listing.was_refused(failure.log) else attempt
 
 
@@ -111,5 +109,5 @@ def _with_flag(attempt: Attempt, name: str, value: str | None) -> Attempt:
     return attempt._replace(job=attempt.job.with_flags((name, value)))
 
 
-REMEDIES = (_drop_helpers, _mend_headers, _raise_standard, _accept_unannotated, _respell_int64,
+REMEDIES = (_drop_listing, _mend_headers, _raise_standard, _accept_unannotated, _respell_int64,
             _replace_pow, _declare_device_runtime, _change_prelude)
