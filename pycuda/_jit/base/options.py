@@ -41,6 +41,8 @@ _SWITCHES = _spellings("""
     MMD:generate-nonsystem-dependencies-with-compile""")
 _NOT_LIBRARIES = ("-lib", "-link", "-ldir")
 _OUTPUTS = ("-cubin", "-ptx", "-fatbin", "-ltoir", "-c")
+_RELOCATABLE: dict[Flag, bool] = {
+    ("-dc", None): True, ("-rdc", "true"): True, ("-dw", None): False, ("-rdc", "false"): False}
 
 
 class Options(NamedTuple):
@@ -104,7 +106,10 @@ def _split_argument(argument: str) -> Flag:
 
 
 def _flags(arguments: Iterable[str], depth: int = 0) -> Iterator[Flag]:
-    """Yield each option by its short name, and in place of an options file, its contents."""
+    """Yield each option by its short name, once for each file or folder that it lists.
+
+    In place of an options file, yield its contents.
+    """
     remaining = iter(arguments)
     for argument in remaining:
         if argument in _WITH_VALUE:
@@ -118,6 +123,12 @@ def _flags(arguments: Iterable[str], depth: int = 0) -> Iterator[Flag]:
         if name == "-optf" and value:
             for path in split_paths(value):
                 yield from _flags(_read_options_file(path, depth), depth + 1)
+        elif name in ("-I", "-isystem", "-L"):
+            yield from ((name, path) for path in split_paths(value or ""))
+        elif name == "-include":
+            yield from ((name, path) for path in _forced_headers(value or ""))
+        elif name == "-l":
+            yield from ((name, library) for library in split_list(value or ""))
         else:
             yield name, value
 
@@ -146,18 +157,20 @@ def split_words(text: str) -> list[str]:
 
 def parse_options(arguments: Iterable[str | os.PathLike[str]]) -> Options:
     """Read nvcc's command-line options. Relative paths start at the working directory."""
-    found = Options()
-    flags: list[Flag] = []
+    flags, relocatable = [], False
+    steering: dict[str, list[str]] = {
+        "-arch": [], "-code": [], "-dlto": [], "-lto": [], "-l": [], "-L": []}
     for name, value in _flags(_checked(arguments)):
-        if steered := _steer(found, name, value or ""):
-            found = steered
-        elif name in ("-I", "-isystem"):
-            flags += [(name, path) for path in split_paths(value or "")]
-        elif name == "-include":
-            flags += [(name, path) for path in _forced_headers(value or "")]
+        if (name, value) in _RELOCATABLE:
+            relocatable = _RELOCATABLE[name, value]
+        elif name in steering:
+            steering[name].append(value or "")
         elif name not in _OUTPUTS:
             flags.append((name, value))
-    return found._replace(flags=tuple(flags))
+    return Options(tuple(flags), arch=steering["-arch"][-1] if steering["-arch"] else None,
+                   code=",".join(steering["-code"]) or None, relocatable=relocatable,
+                   lto=bool(steering["-dlto"] or steering["-lto"]),
+                   libraries=tuple(steering["-l"]), library_dirs=tuple(steering["-L"]))
 
 
 def _checked(arguments: Iterable[str | os.PathLike[str]]) -> list[str]:
@@ -167,25 +180,6 @@ def _checked(arguments: Iterable[str | os.PathLike[str]]) -> list[str]:
     if any("\0" in each for each in given):
         raise InputError("an option holds a NUL character.")
     return given
-
-
-def _steer(options: Options, name: str, value: str) -> Options | None:
-    """Return the *options* with this one applied, or None if it is for the compiler."""
-    if name == "-arch":
-        return options._replace(arch=value)
-    if name == "-code":
-        return options._replace(code=f"{options.code},{value}" if options.code else value)
-    if name in ("-dc", "-dw"):
-        return options._replace(relocatable=name == "-dc")
-    if name == "-rdc" and value in ("true", "false"):
-        return options._replace(relocatable=value == "true")
-    if name in ("-dlto", "-lto"):
-        return options._replace(lto=True)
-    if name == "-l":
-        return options._replace(libraries=(*options.libraries, *split_list(value)))
-    if name == "-L":
-        return options._replace(library_dirs=(*options.library_dirs, *split_paths(value)))
-    return None
 
 
 def _forced_headers(value: str) -> list[str]:

@@ -31,8 +31,11 @@ def run(command: Sequence[str], folder: str, environment: Mapping[str, str]) -> 
     if hasattr(sys, "_MEIPASS") and command[0] != sys.executable:
         # PyInstaller puts its own libraries there, which would shadow those of the compiler.
         environment["LD_LIBRARY_PATH"] = environment.get("LD_LIBRARY_PATH_ORIG", "")
-    start = _run_preforked if _prefork_server() else _run_child
-    status, stdout, stderr = start(command, folder, environment)
+    prefork = sys.modules.get("pytools.prefork")
+    if prefork and isinstance(prefork.forker, prefork.IndirectForker):
+        status, stdout, stderr = _run_preforked(prefork.forker, command, folder, environment)
+    else:
+        status, stdout, stderr = _run_child(command, folder, environment)
     return Finished(status, stdout.decode("utf-8", "replace"), stderr.decode("utf-8", "replace"))
 
 
@@ -74,22 +77,15 @@ def _kill_tree(pid: int) -> None:
             os.kill(pid, signal.SIGKILL)
 
 
-def _prefork_server() -> Any:
-    """Return the helper process of a program that must not fork, such as one that uses MPI."""
-    prefork = sys.modules.get("pytools.prefork")
-    if prefork and isinstance(prefork.forker, prefork.IndirectForker):
-        return prefork.forker
-    return None
-
-
-def _run_preforked(command: Sequence[str], folder: str, environment: Mapping[str, str]
+def _run_preforked(server: Any, command: Sequence[str], folder: str, environment: Mapping[str, str]
                    ) -> tuple[int, bytes, bytes]:
+    """Run it from the helper process of a program that must not fork, such as one that uses MPI."""
     # The server has the environment of the moment when it was forked.
     command = ["env", "-i", *(f"{name}={value}" for name, value in environment.items()), *command]
 
     def call() -> Any:
         with _prefork_lock:  # it mixes up the replies to concurrent calls
-            return _prefork_server().call_capture_output(command, folder, False)
+            return server.call_capture_output(command, folder, False)
 
     # On another thread, so that an interrupt does not leave this reply for the next call.
     pool = ThreadPoolExecutor(1, "pycuda-prefork")

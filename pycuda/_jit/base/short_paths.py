@@ -17,20 +17,11 @@ def shortened(path: str, fits: Callable[[str], bool]) -> str:
 
     Only existing files have short names, on some of Windows' volumes.
     """
-    if fits(path):
-        return path
     folder, name = os.path.split(path)
-    if folder == path:
+    if fits(path) or folder == path:
         return path
-    if not fits(name):
-        name = _short_name(path) or name
-    return os.path.join(shortened(folder, fits), name)
-
-
-def _short_name(path: str) -> str:
-    name = ""
-    if sys.platform == "win32":
+    if sys.platform == "win32" and not fits(name):
         buffer = ctypes.create_unicode_buffer(32768)  # the longest path there is
         ctypes.windll.kernel32.GetShortPathNameW(path, buffer, len(buffer))
-        name = os.path.basename(buffer.value)
-    return name
+        name = os.path.basename(buffer.value) or name
+    return os.path.join(shortened(folder, fits), name)
