@@ -220,10 +220,10 @@ def describe(request: Request, paths: Iterable[str]) -> dict[str, Any]:
     includes = [*{re.sub(r"(.*/include)/.*", r"\1", with_slashes(os.path.dirname(path)))
                   for path in paths}]
     # The system's headers are not known by their paths below the program's folders.
-    spellings = (search_for(programs, folders + includes, ["cuda_runtime.h", *named]).spellings
-                 | search_for(set(paths) - set(programs), includes).spellings)
+    _, spellings = search_for(programs, folders + includes, ["cuda_runtime.h", *named])
+    _, system_spellings = search_for(set(paths) - set(programs), includes)
     names: dict[str, list[str]] = {}
-    for name in sorted(spellings):
+    for name in sorted(spellings | system_spellings):
         names.setdefault(name.partition("/")[0].lower(), []).append(name)
 
     subfolders, unseen = _subfolders(files, folders, names, set(digests))

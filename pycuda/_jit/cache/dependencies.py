@@ -47,13 +47,8 @@ class Dependencies(NamedTuple):
 
     def changed_path(self) -> str | None:
         """Return a file or a folder that is no longer as it was."""
-        for path, _, digest in stamps.with_other_stamps(self.files):
-            if stamps.current_digest(path) != digest:
-                return path
-        for group in self.folders:
-            if folder := group.changed():
-                return folder
-        return None
+        file = stamps.first_changed(self.files, lambda path: stamps.read(path)[1][2])
+        return file or next(filter(None, map(Folders.changed, self.folders)), None)
 
 
 def merge(parts: Iterable[Dependencies | None]) -> Dependencies | None:

@@ -5,6 +5,7 @@ looked. So every spelling that is possible counts, in every folder where a searc
 """
 from __future__ import annotations
 
+import functools
 import os
 import re
 import time
@@ -22,22 +23,8 @@ class Folders(NamedTuple):
 
     def changed(self) -> str | None:
         """Return a folder in which one of the names has come or gone, if there is one."""
-        suspects = stamps.with_other_stamps(self.records)
-        names = set(self.names.split("/")) if suspects else set()
-        for path, _, digest in suspects:
-            try:
-                if _digest(entries_in(path, names)) != digest:
-                    return path
-            except OSError:
-                return path
-        return None
-
-
-class Search(NamedTuple):
-    """Where a compile may have looked for headers, and for which."""
-
-    roots: tuple[str, ...]
-    spellings: frozenset[str]  # relative paths, with slashes
+        names = functools.cache(lambda: set(self.names.split("/")))  # which most hits do not need
+        return stamps.first_changed(self.records, lambda path: _digest(entries_in(path, names())))
 
 
 def entries_in(folder: str, names: Collection[str]) -> list[os.DirEntry[str]]:
@@ -60,8 +47,11 @@ def with_slashes(path: str) -> str:
 
 
 def search_for(headers: Iterable[str], search_dirs: Sequence[str], named: Iterable[str] = ()
-               ) -> Search:
-    """Describe the search that led to *headers*, and also looked for the *named* ones."""
+               ) -> tuple[list[str], set[str]]:
+    """Describe the search that led to *headers*, and also looked for the *named* ones.
+
+    Return the folders where it may have started, and the relative paths that it may have tried.
+    """
     by_folder: dict[str, list[str]] = {}
     for path in headers:
         folder, _, name = with_slashes(path).rpartition("/")
@@ -72,11 +62,14 @@ def search_for(headers: Iterable[str], search_dirs: Sequence[str], named: Iterab
     spellings: set[str] = set()
     searched = {with_slashes(spelled).rstrip("/") for folder in search_dirs
                 for spelled in (folder, os.path.realpath(folder))}  # as some compilers list it
-    prefixes = roots | searched
     for folder, file_names in by_folder.items():
-        for prefix, tail in _splits(folder, prefixes):
+        parts, is_below_a_root = folder.split("/"), False
+        for end in range(1, len(parts) + 1):
+            prefix, tail = "/".join(parts[:end]), "/".join(parts[end:])
+            # The host compiler may search folders of its own, at or below one that is known here.
+            is_below_a_root = is_below_a_root or prefix in roots or prefix in searched
             # Otherwise "../a.h" was found beside its includer, which is the first place to look.
-            if prefix in searched or not tail.startswith(".."):
+            if prefix in searched or (is_below_a_root and not tail.startswith("..")):
                 spellings.update(_joined(tail, file_names))
     for spelling in map(with_slashes, named):
         folder, _, name = spelling.rpartition("/")
@@ -84,21 +77,7 @@ def search_for(headers: Iterable[str], search_dirs: Sequence[str], named: Iterab
             roots.add(folder)
             folder = ""
         spellings.update(_joined(folder, [name]))
-
-    whole_roots = [root if "/" in root else root + "/" for root in roots]  # "/" or "C:/"
-    return Search(tuple(sorted(whole_roots)), frozenset(spellings))
-
-
-def _splits(folder: str, roots: Collection[str]) -> list[tuple[str, str]]:
-    """Return each way to split *folder* into a prefix and a tail, at or below one of the *roots*.
-
-    Those below a root are for the folders that only the host compiler knows to search.
-    """
-    components = folder.split("/")
-    ends = range(1, len(components) + 1)
-    first = next(end for end in ends if "/".join(components[:end]) in roots)
-    return [("/".join(components[:end]), "/".join(components[end:]))
-            for end in ends if end >= first]
+    return sorted(root if "/" in root else root + "/" for root in roots), spellings  # "/" or "C:/"
 
 
 def _joined(folder: str, file_names: Iterable[str]) -> list[str]:
@@ -106,17 +85,17 @@ def _joined(folder: str, file_names: Iterable[str]) -> list[str]:
     return [prefix + name for name in file_names if name]
 
 
-def record(search: Search) -> tuple[Folders, set[str]]:
-    """Record the folders of a *search*. Raise :exc:`OSError` if one cannot be listed.
+def record(roots: Iterable[str], spellings: Iterable[str]) -> tuple[Folders, set[str]]:
+    """Record the folders of a search. Raise :exc:`OSError` if one cannot be listed.
 
     Also return the files that the search can find.
     """
-    wanted = {spelling.lower() for spelling in search.spellings}
+    wanted = {spelling.lower() for spelling in spellings}
     on_the_way = {path[:slash.end()] for path in wanted for slash in re.finditer(r"/", path)}
     names = frozenset(part for path in wanted for part in path.split("/"))
     records, entries = {}, {}
     files = set()
-    to_visit = [(root, "") for root in search.roots]
+    to_visit = [(root, "") for root in roots]
     while to_visit:
         folder, relative = to_visit.pop()
         if folder not in records:

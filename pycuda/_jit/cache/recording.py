@@ -46,9 +46,9 @@ def record(texts: Iterable[bytes], headers: Iterable[str], search_dirs: Sequence
     if not files and not scan.tested:
         return Dependencies(uncacheable=scanner.why_uncacheable(scan))
 
-    search = folders.search_for(read, search_dirs, [*scan.tested, *scan.included])
+    roots, spellings = folders.search_for(read, search_dirs, [*scan.tested, *scan.included])
     try:
-        watched, found = folders.record(search)
+        watched, found = folders.record(roots, spellings)
     except OSError as error:
         return Dependencies(tuple(files), (), f"{error.filename} cannot be listed")
     unread = found - set(map(folders.with_slashes, read))
@@ -61,7 +61,7 @@ def record(texts: Iterable[bytes], headers: Iterable[str], search_dirs: Sequence
     # This comes after all reading, so that it also covers a change during that. A header that was
     # only tested for leaves no trace in the list if it is then removed.
     paths = Paths(start)
-    tested = {os.path.join(root, name) for root in search.roots for name in scan.users_tested}
+    tested = {os.path.join(root, name) for root in roots for name in scan.users_tested}
     changed = [path for path, _, _ in files if not paths.is_unchanged(path)]
     changed += [path for path in [*unread, *search_dirs, *tested] if not paths.is_steady(path)]
     reasons = [f"{path} may have changed during the build" for path in changed]

@@ -10,22 +10,14 @@ import re
 import shutil
 import stat
 from collections.abc import Iterator
-from typing import NamedTuple
 
 
+# An entry or a folder of source text, or a lock or a partial entry, which a kill may leave.
 _OWN_NAME = r"[0-9a-f]{40}\.(entry|source|lock|[0-9a-f]{8}\.part)"
 
 # This file has a byte for each block in the cache, so that adding to the count is an atomic append.
 _COUNTER = "0"*40 + ".size"
 _BLOCK = 1024
-
-
-class Item(NamedTuple):
-    """An entry or a folder of source text, or a lock or a partial entry, which a kill may leave."""
-
-    last_use: int  # as from time.time_ns
-    path: str
-    size: int
 
 
 def _blocks(size: int) -> int:
@@ -36,8 +28,8 @@ def fits(size: int, limit: int) -> bool:
     return _blocks(size)*(_BLOCK + 1) <= limit
 
 
-def items(folder: str) -> Iterator[Item]:
-    """Yield what the cache has put in *folder*, and nothing else."""
+def items(folder: str) -> Iterator[tuple[int, str, int]]:
+    """Yield the time of last use, the path and the size of what the cache has put in *folder*."""
     if not os.path.isdir(folder):
         return
     with os.scandir(folder) as listing:
@@ -47,24 +39,25 @@ def items(folder: str) -> Iterator[Item]:
         with contextlib.suppress(FileNotFoundError, PermissionError):
             files = [os.path.join(parent, name)
                      for parent, _, names in os.walk(path) for name in names]
-            yield Item(os.lstat(path).st_mtime_ns, path, sum(map(os.path.getsize, files or [path])))
+            yield os.lstat(path).st_mtime_ns, path, sum(map(os.path.getsize, files or [path]))
 
 
-def account(folder: str, limit: int, path: str, size: int) -> None:
-    """Count the *size* bytes that were just written to *path*, and evict others if that is due."""
+def account(written: str, size: int, limit: int) -> None:
+    """Count the *size* bytes of an item that was just *written*, and evict others if due."""
+    folder = os.path.dirname(written)
     with open(os.path.join(folder, _COUNTER), "ab", buffering=0) as counter:
         counter.write(bytes(_blocks(size)))
         counted = counter.tell()
         if fits(counted*_BLOCK, limit):
             return
-        found = sorted(items(folder))
-        total = sum(_blocks(item.size) for item in found)
-        for item in found:
+        blocks = {path: _blocks(taken) for _, path, taken in sorted(items(folder))}
+        total = sum(blocks.values())
+        for path, count in blocks.items():
             # Leaving a tenth free makes the next scan a tenth of the entries away.
-            if total*_BLOCK > 0.9*limit and item.path != path:
+            if total*_BLOCK > 0.9*limit and path != written:
                 with contextlib.suppress(OSError):
-                    _remove(item.path)
-                total -= _blocks(item.size)
+                    _remove(path)
+                total -= count
         added_meanwhile = max(0, counter.seek(0, os.SEEK_END) - counted)
         counter.truncate(total + added_meanwhile)
 
@@ -79,7 +72,7 @@ def _remove(path: str) -> None:
 
 def clear(folder: str) -> int:
     """Remove what the cache has put in *folder*, and return how many entries there were."""
-    paths = [item.path for item in items(folder)]
+    paths = [path for _, path, _ in items(folder)]
     for path in [*paths, os.path.join(folder, _COUNTER)]:
         _remove(path)
     return sum(path.endswith(".entry") for path in paths)

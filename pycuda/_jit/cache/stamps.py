@@ -6,7 +6,7 @@ import os
 import stat
 import sys
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from pycuda._jit.cache import keys
 
@@ -80,17 +80,22 @@ def lasting_stamp(status: os.stat_result, read_at: int) -> int:
     return stamp(status)
 
 
-def with_other_stamps(records: Iterable[FileState]) -> list[FileState]:
-    """Return the *records* whose status does not prove them unchanged."""
-    found = []
-    for record in records:
+def first_changed(records: Iterable[FileState], digest_of: Callable[[str], str]) -> str | None:
+    """Return the first path that has another digest than in its record, or cannot be read.
+
+    *digest_of* is called only for a path whose status does not prove it unchanged.
+    """
+    for path, recorded_stamp, digest in records:
         try:
-            current = stamp(os.stat(record[0]))
+            current = stamp(os.stat(path))
         except OSError:
             current = MISSING
-        if current != record[1]:
-            found.append(record)
-    return found
+        try:
+            if current != recorded_stamp and digest_of(path) != digest:
+                return path
+        except OSError:
+            return path
+    return None
 
 
 def read(path: str) -> tuple[bytes, FileState, os.stat_result]:
@@ -100,11 +105,3 @@ def read(path: str) -> tuple[bytes, FileState, os.stat_result]:
         data = file.read()
         status = os.fstat(file.fileno())
     return data, (path, lasting_stamp(status, read_at), keys.digest(data)), status
-
-
-def current_digest(path: str) -> str | None:
-    """Return the digest of a file, or None if it cannot be read."""
-    try:
-        return read(path)[1][2]
-    except OSError:
-        return None

@@ -1,36 +1,34 @@
 """A folder of checksummed entries, bounded in size. What makes an entry stale is not its concern.
 
-An entry is a header, a description in JSON, and a payload. The header has the sizes of the other
-two, and a checksum of them and of the key.
+An entry is a line with a checksum, a line with a description in JSON, and a payload. The checksum
+covers the other two and the key.
 """
 from __future__ import annotations
 
 import contextlib
 import json
 import os
-import struct
 import sys
 import warnings
 import zlib
-from collections.abc import Generator
 from typing import Any
 
 from pycuda._jit.base.settings import Settings
-from pycuda._jit.cache import keys, lock, space, stamps
+from pycuda._jit.cache import keys, lock, space
 
 
 _FOLDER = "compiler-cache-v2"
-_HEADER = struct.Struct("<IQQ")
 
 
-def _header(name: str, description: bytes, payload: bytes) -> bytes:
+def _checksum(name: str, content: bytes) -> bytes:
     # This guards against accidents, and is several times faster than a cryptographic hash.
-    checksum = zlib.crc32(payload, zlib.crc32(description, zlib.crc32(name.encode())))
-    return _HEADER.pack(checksum, len(description), len(payload))
+    return b"%d\n" % zlib.crc32(content, zlib.crc32(name.encode()))
 
 
 def _holds(path: str, data: bytes) -> bool:
-    return stamps.current_digest(path) == keys.digest(data)
+    with contextlib.suppress(OSError), open(path, "rb") as file:
+        return file.read() == data
+    return False
 
 
 class Store:
@@ -68,45 +66,41 @@ class Store:
         path = os.path.join(self.folder, f"{name}.entry")
         try:
             with open(path, "rb") as file:
-                header, rest = file.read(_HEADER.size), file.read()
-            _, size, _ = _HEADER.unpack(header)
-        except (OSError, struct.error):
+                checksum, content = file.readline(), file.read()
+        except OSError:
             return None
-        description, payload = rest[:size], rest[size:]
-        if header != _header(name, description, payload):
+        if checksum != _checksum(name, content):
             return None
         with contextlib.suppress(OSError):
             os.utime(path)  # marks it as recently used
+        description, _, payload = content.partition(b"\n")
         return json.loads(description), payload
 
-    @contextlib.contextmanager
-    def building(self, name: str) -> Generator[None]:
-        """Keep others who would build the same entry waiting."""
+    def building(self, name: str) -> contextlib.AbstractContextManager[None]:
+        """Return the lock that keeps others who would build the same entry waiting."""
         if not self.folder:
-            yield
-            return
+            return contextlib.nullcontext()
         with contextlib.suppress(OSError):
             self._create(self.folder)
-        with lock.held(os.path.join(self.folder, f"{name}.lock")):
-            yield
+        return lock.held(os.path.join(self.folder, f"{name}.lock"))
 
     def write(self, name: str, description: object, payload: bytes = b"") -> None:
         """Store an entry, unless it is larger than the whole cache may be."""
         if not self.folder:
             return
-        text = json.dumps(description, separators=(",", ":")).encode()
+        content = json.dumps(description, separators=(",", ":")).encode() + b"\n" + payload
         path = os.path.join(self.folder, f"{name}.entry")
         try:
-            self._put(self.folder, name, path, _header(name, text, payload) + text + payload, path)
+            self._put(path, _checksum(name, content) + content, item=path)
         except OSError as error:
             self._complain(error.strerror)
 
-    def _put(self, folder: str, name: str, path: str, data: bytes, item: str) -> None:
+    def _put(self, path: str, data: bytes, item: str) -> None:
         """Write a file that appears whole or not at all, and that counts towards the *item*."""
         if not space.fits(len(data), self.limit):
             return
-        self._create(folder)
-        partial = os.path.join(folder, f"{name}.{os.urandom(4).hex()}.part")
+        self._create(os.path.dirname(item))
+        partial = f"{os.path.splitext(item)[0]}.{os.urandom(4).hex()}.part"
         try:
             with open(partial, "xb") as file:
                 file.write(data)
@@ -116,7 +110,7 @@ class Store:
                 os.replace(partial, path)
         finally:
             lock.remove(partial)
-        space.account(folder, self.limit, item, len(data))
+        space.account(item, len(data), self.limit)
 
     def source_file(self, name: str, data: bytes) -> str | None:
         """Return the path of a file that holds *data*, or None if there can be none.
@@ -132,7 +126,7 @@ class Store:
         if not _holds(path, data):
             with contextlib.suppress(OSError), self.building(key):
                 if not _holds(path, data):
-                    self._put(self.folder, key, path, data, item)
+                    self._put(path, data, item)
             if not _holds(path, data):
                 return None
         with contextlib.suppress(OSError):
@@ -142,8 +136,7 @@ class Store:
     def usage(self) -> tuple[int, int]:
         """Return the number of entries, and the bytes that count towards the limit."""
         items = list(space.items(self.folder)) if self.folder else []
-        return (sum(item.path.endswith(".entry") for item in items),
-                sum(item.size for item in items))
+        return sum(path.endswith(".entry") for _, path, _ in items), sum(size for *_, size in items)
 
     def clear(self) -> int:
         """Remove this format's files, and return how many entries there were."""
