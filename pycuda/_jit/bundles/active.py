@@ -4,6 +4,7 @@ A program without bundles imports no other module of this package.
 """
 from __future__ import annotations
 
+import functools
 import os
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
@@ -25,7 +26,6 @@ if TYPE_CHECKING:  # which is slow to import
 RECORDING = "PYCUDA_BUNDLE_RECORDING"
 
 _used: list[str] = []  # by use_bundle, the latest first
-_archives: dict[str, Archive] = {}
 
 
 def _spool_folder(settings: Settings) -> str | None:
@@ -39,7 +39,7 @@ def use_bundle(path: str | os.PathLike[str]) -> None:
     name = os.path.abspath(os.fsdecode(path))
     if _spool_folder(Settings.read()):  # the file may not exist yet
         return
-    _archives.pop(name, None)
+    _open.cache_clear()
     _open(name)
     _used[:] = [name, *(other for other in _used if other != name)]
 
@@ -59,13 +59,12 @@ def in_effect(settings: Settings) -> bool:
     return bool(_spool_folder(settings) or paths(settings))
 
 
+@functools.cache
 def _open(path: str) -> Archive:
     with forks.postponed:
         from pycuda._jit.bundles import archive
 
-        if path not in _archives:
-            _archives[path] = archive.Archive(path)
-        return _archives[path]
+    return archive.Archive(path)
 
 
 def run(request: Request, queries: Sequence[Query], module: Artifact | None,
@@ -90,9 +89,10 @@ def toolkit_data(name: str, read: Callable[[], bytes]) -> bytes:
     with forks.postponed:
         from pycuda._jit.bundles import archive, keys, spool
 
-    settings, key = Settings.read(), keys.of_toolkit_data(name)
+    settings, question = Settings.read(), ["toolkit data", name]
+    key = keys.digest_of_json(question)
     if folder := _spool_folder(settings):
-        record = archive.Record({"question": ["toolkit data", name], "gpus": []}, read())
+        record = archive.Record({"question": question, "gpus": []}, read())
         spool.Spool(folder).add(key, record)
         return record.data
     for path in paths(settings):

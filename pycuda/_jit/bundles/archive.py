@@ -12,11 +12,11 @@ import shutil
 import zipfile
 import zlib
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, NamedTuple
 
 from pycuda._errors import InputError
 from pycuda._jit.base import forks
-from pycuda._jit.cache import stamps
+from pycuda._jit.cache import lock, stamps
 
 
 FORMAT = 1
@@ -152,31 +152,18 @@ class Archive:
                     for key in self._entries}
 
 
-def _files(entries: Mapping[str, Sequence[Record]]) -> dict[str, bytes]:
-    files = {}
+def _members(entries: Mapping[str, Sequence[Record]]) -> dict[str, bytes]:
+    members = {}
     for key, records in sorted(entries.items()):
         items = []
         for facts, data in records:
             checksum = _sha256(data)
             items.append({"facts": facts, "size": len(data), "sha256": checksum})
-            files[_DATA + checksum] = data
+            members[_DATA + checksum] = data
         listing = json.dumps(items).encode()
-        files[f"{_ENTRIES}{key}-{_sha256(listing)}.json"] = listing
-    manifest = {"format": FORMAT, "entries": len(entries), "sha256": _checksum_of_names(files)}
-    return {_MANIFEST: json.dumps(manifest, indent=2).encode(), **files}
-
-
-def _write_zip(file: BinaryIO, files: Mapping[str, bytes]) -> None:
-    try:
-        with zipfile.ZipFile(file, "w", allowZip64=False) as archive:
-            for name, content in files.items():
-                if len(content) > (MAX_JSON if name.endswith(".json") else MAX_DATA):
-                    raise ValueError(f"a result of {len(content)} bytes is too large")
-                member = zipfile.ZipInfo(name)  # with a fixed date, for reproducible files
-                member.external_attr = 0o644 << 16
-                archive.writestr(member, content, zipfile.ZIP_DEFLATED)
-    except zipfile.LargeZipFile:
-        raise ValueError("it would exceed 2 GiB or 65,535 members, so record several") from None
+        members[f"{_ENTRIES}{key}-{_sha256(listing)}.json"] = listing
+    manifest = {"format": FORMAT, "entries": len(entries), "sha256": _checksum_of_names(members)}
+    return {_MANIFEST: json.dumps(manifest, indent=2).encode(), **members}
 
 
 def write(path: str, entries: Mapping[str, Sequence[Record]]) -> None:
@@ -185,14 +172,22 @@ def write(path: str, entries: Mapping[str, Sequence[Record]]) -> None:
     temporary = f"{target}.{os.urandom(6).hex()}.tmp"
     try:
         with open(temporary, "xb") as file:
-            _write_zip(file, _files(entries))
+            with zipfile.ZipFile(file, "w", allowZip64=False) as archive:
+                for name, content in _members(entries).items():
+                    if len(content) > (MAX_JSON if name.endswith(".json") else MAX_DATA):
+                        raise ValueError(f"a result of {len(content)} bytes is too large")
+                    member = zipfile.ZipInfo(name)  # with a fixed date, for reproducible files
+                    member.external_attr = 0o644 << 16
+                    archive.writestr(member, content, zipfile.ZIP_DEFLATED)
             file.flush()
             os.fsync(file.fileno())
         if os.path.exists(target):
             shutil.copymode(target, temporary)
         os.replace(temporary, target)
+    except zipfile.LargeZipFile:
+        raise BundleError(f"the bundle {path} cannot be written: it would exceed 2 GiB or 65,535 "
+                          "members, so record several.") from None
     except (OSError, ValueError) as error:
         raise BundleError(f"the bundle {path} cannot be written: {error}.") from None
     finally:
-        with contextlib.suppress(OSError):
-            os.unlink(temporary)
+        lock.remove(temporary)

@@ -28,10 +28,6 @@ def digest_of_json(value: object) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:32]
 
 
-def of_toolkit_data(name: str) -> str:
-    return digest_of_json(["toolkit data", name])
-
-
 def words_of(query: Query) -> tuple[str, ...]:
     """Return the *query* as it is stored: its kind, and then its arguments."""
     if isinstance(query, Deduction):

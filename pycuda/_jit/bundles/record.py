@@ -40,7 +40,9 @@ def run(folder: str, request: Request, queries: Sequence[Query], module: Artifac
     recorder = _Recorder(Spool(folder), request, queries, results, module)
     archs = recorder.spool.archs() if gpus.depends_on_gpu(request) else []
     if not archs or not request.gpu or gpus.is_restricted(request):
-        recorder.add_as_given()
+        # Record the results that the program got.
+        built = request if gpus.depends_on_gpu(request) else request._replace(gpu=None)
+        recorder.add(request, results, built, module.image if module else b"")
     workers.parallel(recorder.add_for, archs)
     return results
 
@@ -79,18 +81,12 @@ class _Recorder:
         self._queries, self._results = queries, results
         self._subjects = [_subject(request, *pair) for pair in zip(queries, results, strict=True)]
 
-    def add_as_given(self) -> None:
-        """Record the results that the program got."""
-        request = self._request
-        built = request if gpus.depends_on_gpu(request) else request._replace(gpu=None)
-        self._add(request, self._results, built, self._module.image if self._module else b"")
-
     def add_for(self, arch: Arch) -> None:
         """Record the results that the program would get on a GPU of that architecture."""
         request, gpu = self._request, self._request.gpu
         if gpu and arch == Arch(gpu.number):
             results = self._results
-            self._add(request, results, request)
+            self.add(request, results, request)
         else:
             request = request._replace(
                 inputs=tuple(_counterpart(given, arch) for given in request.inputs))
@@ -124,7 +120,7 @@ class _Recorder:
         to_build = gpus.retargeted(request, arch)
         # With no connection, because the driver links only for its own GPU.
         results = compute(to_build, self._queries, self._module)
-        self._add(request, results, to_build)
+        self.add(request, results, to_build)
 
         if not gpus.is_restricted(self._request):  # which need not suit each GPU
             # A program may well try instances that only some GPUs can run.
@@ -142,8 +138,8 @@ class _Recorder:
             self.spool.report("warning", f"the compiler does not know {wanted}. In its place, the "
                               f"bundle has {', '.join(served)}.")
 
-    def _add(self, request: Request, results: Sequence[Result], built: Request,
-             module_image: bytes = b"") -> None:
+    def add(self, request: Request, results: Sequence[Result], built: Request,
+            module_image: bytes = b"") -> None:
         """Record as the *results* of *request* those that *built* gave.
 
         One without code is for the GPUs of the *module_image*, if that is given.

@@ -17,6 +17,9 @@ from pycuda._jit.queries.kinds import Instance, Query, Result
 from pycuda._jit.queries.run import run as compute
 
 
+_BECAUSE = "It had to be compiled because"
+
+
 class _RecordedDependencies(Dependencies):
     """Tells whether the files of a module from a bundle are still those of its record.
 
@@ -40,108 +43,85 @@ class _RecordedDependencies(Dependencies):
         return headers.Files(self.request).difference(self.described)
 
 
-class _Search:
-    """Looks for the results of queries about one request."""
+def _find(archives: Sequence[Archive], request: Request, digest: str, files: headers.Files,
+          query: Query) -> Result | str:
+    """Return the recorded result of the *query*, or else say what the *archives* lack.
 
-    def __init__(self, archives: Sequence[Archive], request: Request) -> None:
-        self._archives, self._request = archives, request
-        self._digest = keys.of_request(request)
-        self._circumstances = stored.circumstances(request)
-        self._files = headers.Files(request)
-        self._gpus: set[str] = set()  # that the records with the right headers are for
-        self._changed_header: str | None = None
+    *digest* and *files* are those of the *request*.
+    """
+    now = stored.circumstances(request)
+    # A record has to agree with a compiler that the call itself names, and with flags that are set.
+    required = {"backend": now["backend"] != request.settings.backend,
+                "nvcc_flags": now["nvcc_flags"]}
+    changed_headers: list[str] = []
+    served: set[str] = set()  # by the records with the right headers
 
-    def find(self, query: Query) -> Result | None:
-        # For another spelling of a name in the image, earlier releases stored only the symbol.
-        forms = [query, query._replace(kind="symbol")] if isinstance(query, Instance) else [query]
-        self._gpus, self._changed_header = set(), None
-        for form, archive in itertools.product(forms, self._archives):
-            if record := archive.find(keys.of_query(self._digest, form), self._choose):
-                with archive.checking():
-                    return stored.from_record(record, self._dependencies(record.facts))
-        return None
-
-    def _choose(self, records: list[Facts]) -> int | None:
+    def choose(records: list[Facts]) -> int | None:
         """Return the index of the record that suits best. Of equals, the first is the newest."""
         ranks = {}
         for index, facts in enumerate(records):
-            if self._conflicts_with(facts):
+            differing = [name for name, value in now.items() if facts[name] != value]
+            if any(required[name] for name in differing):
                 continue
-            if changed := self._files.difference(facts["headers"]):
-                self._changed_header = self._changed_header or changed
+            if changed := files.difference(facts["headers"]):
+                changed_headers.append(changed)
                 continue
-            self._gpus.update(facts["gpus"] or ["a process without a GPU"])
-            if suitability := gpus.suitability(facts["gpus"], self._request):
-                alike = sum(facts[name] == value for name, value in self._circumstances.items())
-                ranks[index] = alike, suitability
+            served.update(facts["gpus"] or ["a process without a GPU"])
+            if suitability := gpus.suitability(facts["gpus"], request):
+                ranks[index] = -len(differing), suitability
         return max(ranks, key=ranks.__getitem__, default=None)
 
-    def _conflicts_with(self, facts: Facts) -> bool:
-        backend, flags = self._circumstances["backend"], self._circumstances["nvcc_flags"]
-        is_named_by_the_call = backend != self._request.settings.backend
-        if is_named_by_the_call and facts["backend"] != backend:
-            return True
-        return bool(flags) and facts["nvcc_flags"] != flags
+    # For another spelling of a name in the image, earlier releases stored only the symbol.
+    forms = [query, query._replace(kind="symbol")] if isinstance(query, Instance) else [query]
+    for form, archive in itertools.product(forms, archives):
+        if record := archive.find(keys.of_query(digest, form), choose):
+            with archive.checking():
+                reason = None if record.facts["repeatable"] else "it uses __DATE__ or __TIME__"
+                read = _RecordedDependencies(uncacheable=reason)
+                read.request, read.digest, read.described = request, digest, record.facts["headers"]
+                return stored.from_record(record, read)
 
-    def _dependencies(self, facts: Facts) -> Dependencies:
-        reason = None if facts["repeatable"] else "it uses __DATE__ or __TIME__"
-        found = _RecordedDependencies(uncacheable=reason)
-        found.request, found.digest, found.described = self._request, self._digest, facts["headers"]
-        return found
-
-    def explain_miss(self) -> str:
-        """Say why the last :meth:`find` found nothing."""
-        names = " and ".join(archive.path for archive in self._archives)
-        subject = f"the bundle {names} lacks"
-        if len(self._archives) > 1:
-            subject = f"each of the bundles {names} lacks"
-        if self._gpus:
-            gpu = self._request.gpu
-            wanted = f"this GPU (sm_{gpu.number})" if gpu else "code for a process without a GPU"
-            return (f"{subject} {wanted}: it has this kernel for {', '.join(sorted(self._gpus))}. "
-                    "Record it again, with the GPU in --arch.")
-        if self._changed_header:
-            return (f"{subject} this kernel: {self._changed_header} was edited, added or removed "
-                    "since it was recorded. Restore that, or record the bundle again.")
-        labels = ", ".join(os.path.basename(given.label) for given in self._request.inputs[:3])
-        return (f"{subject} this kernel ({labels}), with these sources and options. Record a run "
-                "that uses it, with 'python -m pycuda.compiler bundle'.")
+    if served:
+        gpu = request.gpu
+        wanted = f"this GPU (sm_{gpu.number})" if gpu else "code for a process without a GPU"
+        return (f"{wanted}: it has this kernel for {', '.join(sorted(served))}. Record it again, "
+                "with the GPU in --arch.")
+    if changed_headers:
+        return (f"this kernel: {changed_headers[0]} was edited, added or removed since it was "
+                "recorded. Restore that, or record the bundle again.")
+    labels = ", ".join(os.path.basename(given.label) for given in request.inputs[:3])
+    return (f"this kernel ({labels}), with these sources and options. Record a run that uses it, "
+            "with 'python -m pycuda.compiler bundle'.")
 
 
 def run(archives: Sequence[Archive], request: Request, queries: Sequence[Query],
         module: Artifact | None, connection: Connection | None) -> list[Result]:
-    """Return the results that the *archives* have, and compute the others."""
+    """Return the results that the *archives* have, and compile the others as usual.
+
+    Errors of those keep their types, and also give the reason for the miss.
+    """
     if module and (module.dependencies is None or module.dependencies.changed_path()):
         return compute(request, queries, module, connection)  # which says why it refuses
 
-    search = _Search(archives, request)
+    digest, files = keys.of_request(request), headers.Files(request)
+    subject = "each of the bundles" if len(archives) > 1 else "the bundle"
+    names = " and ".join(archive.path for archive in archives)
     results: dict[Query, Result] = {}
     misses: dict[Query, str] = {}
     for query in queries:
-        found = search.find(query)
-        if found is None:
-            misses[query] = search.explain_miss()
+        found = _find(archives, request, digest, files, query)
+        if isinstance(found, str):
+            misses[query] = f"{subject} {names} lacks {found}"
             log.progress("%s", misses[query])
         else:
             results[query] = found
 
-    if misses:
-        results.update(_compute_misses(request, misses, module, connection))
-    return [results[query] for query in queries]
-
-
-def _compute_misses(request: Request, misses: dict[Query, str], module: Artifact | None,
-                    connection: Connection | None) -> dict[Query, Result]:
-    """Compile as usual. Errors keep their types, and also give the reason for the miss."""
     try:
-        results = compute(request, list(misses), module, connection)
+        compiled = compute(request, list(misses), module, connection) if misses else []
     except OSError as error:  # such as no folder to write to
-        reason = next(iter(misses.values()))
-        raise CompileError(f"{error}\nIt had to be compiled because {reason}") from error
-
-    explained = set()
-    for reason, found in zip(misses.values(), results, strict=True):
-        if isinstance(found, CompileError) and id(found) not in explained:
-            explained.add(id(found))  # several queries may share one error
-            found.msg = f"{found.msg}\nIt had to be compiled because {reason}"
-    return dict(zip(misses, results, strict=True))
+        raise CompileError(f"{error}\n{_BECAUSE} {next(iter(misses.values()))}") from error
+    for (query, reason), result in zip(misses.items(), compiled, strict=True):
+        results[query] = result
+        if isinstance(result, CompileError) and _BECAUSE not in result.msg:  # queries may share one
+            result.msg = f"{result.msg}\n{_BECAUSE} {reason}"
+    return [results[query] for query in queries]
