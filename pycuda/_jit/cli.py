@@ -95,7 +95,7 @@ def _clear_cache() -> None:
     settings = Settings.read()
     root = settings.environment.get("PYCUDA_CACHE_DIR") or settings.user_cache_root
     store = Store(root, settings)
-    print(f"Removed {store.clear()} entries from {store.folder}.")
+    print(f"Removed {store.clear()} entries from {store.folder or root}.")
 
 
 def main(query_driver: DriverQuery) -> None:

@@ -203,7 +203,7 @@ namespace
     return tensor;
   }
 
-  // Returns the fields of arrays.Tensor.
+  // Returns the tuple that Inspector._of_tensor in arrays.py reads.
   py::object describe(const dlpack::tensor &tensor, const array_view &view, bool read_only)
   {
     return py::make_tuple(view.address, type_of(tensor), view.as_tuple(view.shape),

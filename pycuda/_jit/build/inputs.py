@@ -58,7 +58,7 @@ class Input(NamedTuple):
 
 def as_tuple(values: Any, what: str) -> tuple[Any, ...]:
     """Return an argument that may be None, one value or several. *what* is its name in errors."""
-    if values is None:
+    if values is None or (isinstance(values, tuple) and not values):
         return ()
     if isinstance(values, str | int | os.PathLike):
         return (values,)
@@ -89,15 +89,15 @@ def read_inputs(source: Any) -> tuple[Input, ...]:
 
 
 def _input(source: Any, label: str) -> Input:
-    if isinstance(source, os.PathLike):
-        return from_path(os.fsdecode(source))
-    if isinstance(source, bytes | bytearray | memoryview):
-        return Input(label, data=bytes(source))
-    is_standard = type(source).__module__ in ("builtins", "collections", "numpy")
-    if not isinstance(source, str) and (
-            is_standard or is_several(source) or isinstance(source, io.IOBase)):
-        raise TypeError(f"{label} is {type(source).__name__}, and must be str, Path or bytes. "
-                        "Several inputs go in one list.")
+    if not isinstance(source, str):
+        if isinstance(source, os.PathLike):
+            return from_path(os.fsdecode(source))
+        if isinstance(source, bytes | bytearray | memoryview):
+            return Input(label, data=bytes(source))
+        is_standard = type(source).__module__ in ("builtins", "collections", "numpy")
+        if is_standard or is_several(source) or isinstance(source, io.IOBase):
+            raise TypeError(f"{label} is {type(source).__name__}, and must be str, Path or bytes. "
+                            "Several inputs go in one list.")
 
     text = _checked_text(str(source), label)  # code generators pass their own objects
     if len(text) < 4200 and _FILE_NAME.fullmatch(text.strip()):

@@ -22,7 +22,7 @@ _FOLDER = "compiler-cache-v2"
 
 def _checksum(name: str, content: bytes) -> bytes:
     # This guards against accidents, and is several times faster than a cryptographic hash.
-    return b"%d\n" % zlib.crc32(content, zlib.crc32(name.encode()))
+    return b"%d" % zlib.crc32(content, zlib.crc32(name.encode()))
 
 
 def _holds(path: str, data: bytes) -> bool:
@@ -65,8 +65,8 @@ class Store:
             return None
         path = os.path.join(self.folder, f"{name}.entry")
         try:
-            with open(path, "rb") as file:
-                checksum, content = file.readline(), file.read()
+            with open(path, "rb", buffering=0) as file:
+                checksum, _, content = file.read().partition(b"\n")
         except OSError:
             return None
         if checksum != _checksum(name, content):
@@ -91,7 +91,7 @@ class Store:
         content = json.dumps(description, separators=(",", ":")).encode() + b"\n" + payload
         path = os.path.join(self.folder, f"{name}.entry")
         try:
-            self._put(path, _checksum(name, content) + content, item=path)
+            self._put(path, _checksum(name, content) + b"\n" + content, item=path)
         except OSError as error:
             self._complain(error.strerror)
 

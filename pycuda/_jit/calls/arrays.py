@@ -3,8 +3,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -96,11 +95,15 @@ class Inspector:
     def _array(self, array: Any, stream: int | None) -> Memory | None:
         if isinstance(array, self._driver.ArgumentHandler):
             return _of_handler(array)
-        if libraries.is_instance(array, "pycuda.gpuarray", "GPUArray"):
-            return self._of_plain(array, "gpudata", None)
-        if libraries.is_instance(array, "cupy", "ndarray"):
-            return self._of_plain(array, "data", libraries.cupy_stream)
-        if libraries.is_instance(array, "torch", "Tensor"):
+        if plain := libraries.plain_array(array):
+            address_name, current_stream = plain
+            address = int(getattr(array, address_name) or 0)
+            return Memory(array, address, array.dtype, array.shape, array.strides,
+                          stream=current_stream() if current_stream else None,
+                          fault=self._on(self._native.device_of(address)),
+                          reader={"kind": "plain_array", "address_name": address_name,
+                                  "current_stream": current_stream})
+        if libraries.is_torch_tensor(array):
             return self._of_torch(array)
         if not hasattr(array, "__dlpack__"):
             interface = getattr(array, "__cuda_array_interface__", None)
@@ -110,8 +113,7 @@ class Inspector:
         interface = {}
         with contextlib.suppress(Exception):
             interface = array.__cuda_array_interface__
-        # JAX before 0.12 exports its arrays as if they could be written.
-        is_immutable = libraries.is_instance(array, "jax", "Array")
+        is_immutable = libraries.is_immutable(array)
         if ("stream" in interface and not is_immutable) or interface.get("mask") is not None:
             return self._of_interface(array, interface)
         if exchanged := self._native.read_exchange(array):
@@ -119,16 +121,6 @@ class Inspector:
         memory = self._of_dlpack(array, stream or _LEGACY_STREAM)
         memory.is_read_only |= is_immutable or bool(interface and interface["data"][1])
         return memory
-
-    def _of_plain(self, array: Any, address_name: str, current_stream: Callable[[], int] | None
-                  ) -> Memory:
-        """Read attributes that are as NumPy's, which is quicker than the array interface."""
-        address = int(getattr(array, address_name) or 0)
-        return Memory(array, address, array.dtype, array.shape, array.strides,
-                      stream=current_stream() if current_stream else None,
-                      fault=self._on(self._native.device_of(address)),
-                      reader={"kind": "plain_array", "address_name": address_name,
-                              "current_stream": current_stream})
 
     def _of_interface(self, array: Any, interface: Mapping[str, Any]) -> Memory:
         dtype = getattr(array, "dtype", None)
@@ -150,11 +142,10 @@ class Inspector:
         if exchanged := self._native.read_exchange(tensor):
             memory = self._of_tensor(tensor, exchanged)
             memory.reader = {"kind": "exchange", "dlpack_type": exchanged[1], "flags": list(flags)}
-        else:  # a release of PyTorch without DLPack's exchange in C
-            torch = sys.modules["torch"]
-            capsule = torch.utils.dlpack.to_dlpack(tensor.detach())
+        else:
+            capsule, stream = libraries.torch_export(tensor)
             memory = self._of_tensor(tensor, self._native.read_capsule(capsule))
-            memory.stream = int(torch.cuda.current_stream(tensor.device).cuda_stream)
+            memory.stream = stream
         memory.fault += " ".join(advice for is_set, advice in flags.items() if is_set(tensor))
         return memory
 

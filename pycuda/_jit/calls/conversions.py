@@ -217,8 +217,8 @@ def record_of(argument: Any) -> tuple[bytes, np.dtype[Any] | None] | None:
         return bytes(argument), _ctypes_dtype(type(argument))
     if isinstance(argument, bytes | bytearray | ctypes.Union):
         return bytes(argument), None
-    if libraries.is_instance(argument, "cuda.bindings.driver", "CUtensorMap"):
-        return ctypes.string_at(argument.getPtr(), _TENSOR_MAP_SIZE), None
+    if address := libraries.tensor_map_address(argument):
+        return ctypes.string_at(address, _TENSOR_MAP_SIZE), None
     return None
 
 

@@ -2,7 +2,7 @@
 from __future__ import annotations
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -39,9 +39,9 @@ class Index:
         self._announced = announced
         self._has_source = has_source
         self._by_symbol = {entry.symbol: entry for entry in self._entries}
-        counts = Counter(entry.symbol for entry in self._entries)
         #: NVRTC gives the static names of several units one symbol.
-        self.repeated_symbols = {symbol for symbol, count in counts.items() if count > 1}
+        self.repeated_symbols = {entry.symbol for entry in self._entries
+                                 if self._by_symbol[entry.symbol] is not entry}
 
     @cached_property
     def _by_key(self) -> Mapping[str, list[Named]]:
