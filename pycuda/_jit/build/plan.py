@@ -122,7 +122,8 @@ def _gencodes(request: Request, toolkit: Toolkit) -> list[Gencode]:
 
 
 def _pairs(arch: Arch, codes: str | None) -> list[Gencode]:
-    return [(arch, _parse(name)) for name in re.findall(r"\w+", codes or "")] or [(arch, arch)]
+    names = re.findall(r"\w+", codes) if codes else []
+    return [(arch, _parse(name)) for name in names] or [(arch, arch)]
 
 
 def _all_archs(name: str, toolkit: Toolkit) -> list[Arch]:

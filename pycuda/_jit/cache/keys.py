@@ -10,7 +10,7 @@ FORMAT = 12
 
 
 def digest(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()[:40]
+    return hashlib.blake2b(data, digest_size=20).hexdigest()  # unlike SHA-256, quick to start
 
 
 def key(*parts: object) -> str:
