@@ -47,7 +47,7 @@ def use_bundle(path: str | os.PathLike[str]) -> None:
 def paths(settings: Settings) -> list[str]:
     """Return the bundles in use, in the order in which they are searched."""
     value = settings.environment.get("PYCUDA_BUNDLE", "")
-    names = [value] if os.path.exists(value) else value.split(os.pathsep)
+    names = [value] if not value or os.path.exists(value) else value.split(os.pathsep)
     return list(dict.fromkeys([*_used, *(os.path.abspath(name) for name in names if name)]))
 
 

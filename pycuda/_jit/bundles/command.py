@@ -131,7 +131,8 @@ def main(arguments: Sequence[str]) -> int:
 
     with tempfile.TemporaryDirectory(prefix="pycuda-", ignore_cleanup_errors=True) as folder:
         spool = Spool(folder)
-        spool.set_archs(archs)
+        for arch in archs:
+            spool.report("arch", str(arch))
         status = _run(program, folder)
         errors = spool.reports("error")
         for message in spool.reports("warning"):

@@ -18,7 +18,7 @@ from pycuda._jit.build.inputs import Input
 from pycuda._jit.build.request import Request
 from pycuda._jit.bundles import gpus, headers, keys, stored
 from pycuda._jit.bundles.archive import Record
-from pycuda._jit.bundles.spool import Severity, Spool
+from pycuda._jit.bundles.spool import Spool, Topic
 from pycuda._jit.cache.dependencies import Dependencies
 from pycuda._jit.cache.keys import digest
 from pycuda._jit.cache.store import Store
@@ -124,7 +124,7 @@ class _Recorder:
 
         if not gpus.is_restricted(self._request):  # which need not suit each GPU
             # A program may well try instances that only some GPUs can run.
-            severity: Severity = "warning" if self._module else "error"
+            severity: Topic = "warning" if self._module else "error"
             for subject, own, other in zip(self._subjects, self._results, results, strict=True):
                 if isinstance(own, Artifact) and isinstance(other, CompileError):
                     self.spool.report(severity, f"{subject} cannot be built for {arch}: {other}")

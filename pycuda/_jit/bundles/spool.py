@@ -6,7 +6,7 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
@@ -15,7 +15,8 @@ from pycuda._jit.bundles import keys
 from pycuda._jit.bundles.archive import Record
 
 
-Severity = Literal["warning", "error"]
+#: The command reports the architectures to build for, and its program the others.
+Topic = Literal["arch", "warning", "error"]
 
 
 def identity(record: Record) -> str:
@@ -33,12 +34,8 @@ class Spool:
         temporary.write_bytes(content)
         temporary.replace(self._folder / name)
 
-    def set_archs(self, archs: Sequence[Arch]) -> None:
-        self._write("archs", " ".join(map(str, archs)).encode())
-
     def archs(self) -> list[Arch]:
-        names = (self._folder / "archs").read_text(encoding="ascii").split()
-        return [arch for arch in map(parse_arch, names) if arch]
+        return [arch for arch in map(parse_arch, self.reports("arch")) if arch]
 
     def add(self, key: str, record: Record) -> None:
         self._write(f"{key}-{identity(record)}.record",
@@ -49,8 +46,8 @@ class Spool:
             facts, _, data = path.read_bytes().partition(b"\n")
             yield path.name.partition("-")[0], Record(json.loads(facts), data)
 
-    def report(self, severity: Severity, message: str) -> None:
-        self._write(f"{keys.digest_of_json(message)}.{severity}", json.dumps(message).encode())
+    def report(self, topic: Topic, message: str) -> None:
+        self._write(f"{keys.digest_of_json(message)}.{topic}", json.dumps(message).encode())
 
-    def reports(self, severity: Severity) -> list[str]:
-        return sorted(json.loads(path.read_bytes()) for path in self._folder.glob(f"*.{severity}"))
+    def reports(self, topic: Topic) -> list[str]:
+        return sorted(json.loads(path.read_bytes()) for path in self._folder.glob(f"*.{topic}"))

@@ -7,7 +7,6 @@ from typing import Any, Literal, NamedTuple
 
 from pycuda._jit.base.options import Flag, Options
 from pycuda._jit.base.settings import Settings
-from pycuda._jit.cache import keys
 from pycuda._jit.cache.dependencies import Dependencies
 from pycuda._jit.toolkit.describe import Toolkit
 
@@ -94,9 +93,9 @@ class Compiler(ABC):
         self.toolkit = toolkit
         self._settings = settings
 
-    def key(self) -> str:
-        """Return a digest of all that decides its output, apart from a job and the files read."""
-        return keys.key(self.toolkit.fingerprint, __file__)  # each installation has its headers
+    def key(self) -> object:
+        """Return all that decides its output, apart from a job and the files read."""
+        return self.toolkit.fingerprint, __file__  # each installation has its headers
 
     @abstractmethod
     def compile(self, job: Job, mode: Mode) -> Compiled | Failure:

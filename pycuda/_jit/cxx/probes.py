@@ -57,6 +57,7 @@ __global__ void $ask(void *volatile *$out) { $look($out, 0, 0); }
 """
 
 _LAYOUTS = _HELPERS + """
+#pragma nv_diag_suppress 265, 269  // which refuse access to private members and bases
 template <int $I, class $F> struct $parameter;
 template <class $P, class... $R> struct $parameter<0, void (*)($P, $R...)> { typedef $P $type; };
 template <int $I, class $P, class... $R> struct $parameter<$I, void (*)($P, $R...)>

@@ -32,7 +32,6 @@ _CLASSES: dict[str, type[Type]] = {
     "complex": types.Complex, "span": types.Span, "opaque": types.Opaque}
 #: These have no say in a layout, and may fail with -G.
 _CODE_OPTIONS = ("-lineinfo", "-Xptxas", "-Werror", "-e", "-Ofc", "-dopt", "-maxrregcount")
-_IGNORE_ACCESS = "#pragma nv_diag_suppress 265, 269\n"  # to private members and bases
 
 
 def type_of(result: Artifact) -> Type | None:
@@ -94,14 +93,14 @@ def _describe(context: BuildContext, given: Input, kernel: str, batch: Sequence[
               for _, core in cores for path in _unresolved(core)]
     if fields:
         with contextlib.suppress(CompileError):  # one may have no name in C++
-            cores = _cores(context, given, kernel, [*batch, *fields], _IGNORE_ACCESS)
+            cores = _cores(context, given, kernel, [*batch, *fields])
     return Artifact(facts={name: [whole, json.dumps(_to_json(core))]
                            for name, (whole, core) in zip(batch, cores, strict=False)})
 
 
-def _cores(context: BuildContext, given: Input, kernel: str, batch: Sequence[str],
-           pragma: str = "") -> list[tuple[str, Type]]:
-    """Return the demangled name and the core of each type. The *pragma* precedes the probe."""
+def _cores(context: BuildContext, given: Input, kernel: str, batch: Sequence[str]
+           ) -> list[tuple[str, Type]]:
+    """Return the demangled name and the core of each type."""
     with forks.postponed:
         from pycuda._jit.cxx import dwarf  # pyelftools takes 40 ms to import
 
@@ -112,8 +111,7 @@ def _cores(context: BuildContext, given: Input, kernel: str, batch: Sequence[str
              ("-Xcudafe", "--no_remove_unneeded_entities"),  # or unused structs have no members
              ("-G", None), ("-w", None), ("-e", probes.LAYOUTS_KERNEL))
     job = job.with_options(flags=flags, relocatable=request.relocatable)
-    probe = pragma + probes.layouts(batch, kernel)
-    unit = compile_unit(context, job._replace(epilogue=probe), given.label)
+    unit = compile_unit(context, job._replace(epilogue=probes.layouts(batch, kernel)), given.label)
 
     found = {}
     for instance, core in dwarf.pointees(unit.image, probes.LAYOUT):

@@ -71,7 +71,8 @@ def remembered(store: Store, key: Sequence[object], compute: Callable[[], Descri
     name = keys.key("toolkit", Toolkit._fields, key, environment)
     # The disk comes first, so that the entry stays in use for as long as those that need it.
     stored, _ = store.read(name) or (None, b"")
-    record: Any = next(filter(_is_current, [stored, _known.get(name)]), None)
+    record: Any = next((each for each in (stored, _known.get(name))
+                        if each and all(identity(path) == was for path, was in each[1])), None)
     if not record:
         toolkit, files, lasting = compute()
         identities = [(path, identity(path)) for path in files]
@@ -83,10 +84,6 @@ def remembered(store: Store, key: Sequence[object], compute: Callable[[], Descri
         store.write(name, record)
     _known[name] = record
     return Toolkit._make(tuple(field) if isinstance(field, list) else field for field in record[0])
-
-
-def _is_current(record: Any) -> bool:
-    return bool(record) and all(identity(path) == known for path, known in record[1])
 
 
 def device_runtime(toolkit: Toolkit | None, settings: Settings) -> str | None:

@@ -48,7 +48,8 @@ def recording(tmp_path_factory, monkeypatch, cache_dir):
     def record(*archs):
         folder = str(tmp_path_factory.mktemp("spool"))
         spool = Spool(folder)
-        spool.set_archs([parse_arch(name) for name in archs])
+        for name in archs:
+            spool.report("arch", name)
         monkeypatch.setenv(active.RECORDING, folder)
         try:
             yield spool

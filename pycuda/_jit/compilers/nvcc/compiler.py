@@ -19,8 +19,8 @@ from pycuda._jit.cxx import names
 class Nvcc(Compiler):
     takes_gencode = True
 
-    def key(self) -> str:
-        return keys.key(super().key(), self._settings.nvcc_options())
+    def key(self) -> object:
+        return super().key(), self._settings.nvcc_options()
 
     def compile(self, job: Job, mode: Mode) -> Compiled | Failure:
         if job.output == "ltoir":  # for a virtual architecture, nvcc would silently write PTX
