@@ -12,6 +12,7 @@ from pycuda._jit.base.settings import Settings
 from pycuda._jit.build import select
 from pycuda._jit.build.request import make_request
 from pycuda._jit.bundles import command
+from pycuda._jit.cache import space
 from pycuda._jit.cache.store import Store
 from pycuda._jit.linkers import nvjitlink
 from pycuda._jit.toolkit import choice, describe, locate
@@ -85,7 +86,8 @@ def _cache(settings: Settings) -> str:
     store = Store(settings.cache_root(), settings)
     if not store.folder:
         return "disabled"
-    entries, size = store.usage()
+    sizes = {path: size for _, path, size in space.items(store.folder)}
+    entries, size = sum(path.endswith(".entry") for path in sizes), sum(sizes.values())
     return (f"{store.folder} ({entries} entries, {size / 2**20:.1f} of "
             f"{store.limit / 2**20:.0f} MiB)")
 
@@ -94,8 +96,8 @@ def _clear_cache() -> None:
     """Clear the cache, also while ``PYCUDA_DISABLE_CACHE`` is set."""
     settings = Settings.read()
     root = settings.environment.get("PYCUDA_CACHE_DIR") or settings.user_cache_root
-    store = Store(root, settings)
-    print(f"Removed {store.clear()} entries from {store.folder or root}.")
+    folder = Store(root, settings).folder
+    print(f"Removed {space.clear(folder) if folder else 0} entries from {folder or root}.")
 
 
 def main(query_driver: DriverQuery) -> None:

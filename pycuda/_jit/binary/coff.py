@@ -4,6 +4,8 @@ from __future__ import annotations
 import struct
 from collections.abc import Mapping
 
+from pycuda._jit.binary.elf import part
+
 
 _MACHINE_X64 = 0x8664
 _MACHINE_ARM64 = 0xaa64
@@ -27,23 +29,17 @@ def contents(data: bytes, name: str) -> bytes:
         header, symbol_size = _BIG_HEADER, _BIG_SYMBOL_SIZE
     else:
         header, symbol_size = _HEADER, _SYMBOL_SIZE
-    _, sections, symbols_at, symbols = header.unpack(_slice(data, 0, header.size))
+    _, sections, symbols_at, symbols = header.unpack(part(data, 0, header.size))
     names_at = symbols_at + symbols*symbol_size
-    names = _slice(data, names_at, int.from_bytes(_slice(data, names_at, 4), "little"))
+    names = part(data, names_at, int.from_bytes(part(data, names_at, 4), "little"))
 
-    table = _slice(data, header.size, sections*_SECTION.size)
+    table = part(data, header.size, sections*_SECTION.size)
     for field, size, offset, _ in _SECTION.iter_unpack(table):
         # A long name is given as "/" and its place among the names.
         place = field.rstrip(b"\0").removeprefix(b"/")
         if place.isdigit() and names.startswith(f"{name}\0".encode(), int(place)):
-            return _slice(data, offset, size)
+            return part(data, offset, size)
     return b""
-
-
-def _slice(data: bytes, offset: int, size: int) -> bytes:
-    if offset + size > len(data):
-        raise ValueError("it is truncated")
-    return data[offset:offset + size]
 
 
 def host_object(sections: Mapping[str, bytes]) -> bytes:

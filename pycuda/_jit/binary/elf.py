@@ -39,12 +39,6 @@ class ElfSymbol(NamedTuple):
     size: int
 
 
-class Relocation(NamedTuple):
-    section: int  # the one that it patches
-    offset: int
-    symbol: int
-
-
 class Elf:
     """Raises :exc:`ValueError`, here or on later reading, if the file is cut short or damaged."""
 
@@ -57,14 +51,14 @@ class Elf:
 
         if section_size != _SECTION.size:
             raise ValueError("its ELF header is damaged")
-        first = _SECTION.unpack(self._slice(sections_at, section_size))
+        first = _SECTION.unpack(part(self.data, sections_at, section_size))
         count = count or first[5]  # large numbers overflow into the first section header
         names_at = first[6] if names_at == 0xffff else names_at
-        self._slice(segments_at, segments*segment_size)
-        table = list(_SECTION.iter_unpack(self._slice(sections_at, count*section_size)))
+        part(self.data, segments_at, segments*segment_size)
+        table = list(_SECTION.iter_unpack(part(self.data, sections_at, count*section_size)))
         if names_at >= count:
             raise ValueError("its ELF header is damaged")
-        names = self._slice(*table[names_at][4:6])
+        names = part(self.data, *table[names_at][4:6])
         self.sections = [
             Section(_string(names, name), kind, offset, size, link, info)
             for name, kind, _, _, offset, size, link, info, _, _ in table]
@@ -73,19 +67,14 @@ class Elf:
                     and section.offset + section.size > len(data)):
                 raise ValueError("it is truncated")
 
-    def _slice(self, offset: int, size: int) -> bytes:
-        if offset + size > len(self.data):
-            raise ValueError("it is truncated")
-        return self.data[offset:offset + size]
-
     def _table(self, section: Section, layout: struct.Struct) -> Iterator[tuple[int, ...]]:
         if section.size % layout.size:
             raise ValueError(f"its section {section.name} is damaged")
-        return layout.iter_unpack(self._slice(section.offset, section.size))
+        return layout.iter_unpack(part(self.data, section.offset, section.size))
 
     def contents(self, name: str) -> bytes:
         """Return the bytes of the section *name*, which are none if it is missing."""
-        return next((self._slice(section.offset, section.size) for section in self.sections
+        return next((part(self.data, section.offset, section.size) for section in self.sections
                      if section.name == name and section.type != _NOBITS), b"")
 
     def symbols(self) -> list[ElfSymbol]:
@@ -95,7 +84,7 @@ class Elf:
     def _symbols(self, table: Section) -> list[ElfSymbol]:
         if table.link >= len(self.sections):
             raise ValueError("its symbol table is damaged")
-        names = self._slice(self.sections[table.link].offset, self.sections[table.link].size)
+        names = part(self.data, self.sections[table.link].offset, self.sections[table.link].size)
         return [ElfSymbol(_string(names, name), info & 15, info >> 4, other, section, value, size)
                 for name, info, other, section, value, size in self._table(table, _SYMBOL)]
 
@@ -103,7 +92,7 @@ class Elf:
         """Return the file with each of its symbol tables as *edit* gives it, at the same length."""
         data, tables = bytearray(self.data), [s for s in self.sections if s.type in _SYMBOL_TABLES]
         strings = self.sections[tables[0].link]
-        names = bytearray(self._slice(strings.offset, strings.size))
+        names = bytearray(part(self.data, strings.offset, strings.size))
         for table in tables:
             old = self._symbols(table)
             for index, (was, new) in enumerate(zip(old, edit(list(old)), strict=True)):
@@ -119,12 +108,19 @@ class Elf:
             data += names
         return bytes(data)
 
-    def relocations(self) -> Iterator[Relocation]:
+    def relocations(self) -> Iterator[tuple[int, int, int]]:
+        """Yield the section that each patches, the offset in it, and the symbol."""
         for section in self.sections:
             if section.type in (_REL, _RELA):
                 layout = struct.Struct("<QII" if section.type == _REL else "<QII8x")
                 for offset, _, symbol in self._table(section, layout):
-                    yield Relocation(section.info, offset, symbol)
+                    yield section.info, offset, symbol
+
+
+def part(data: bytes, offset: int, size: int) -> bytes:
+    if offset + size > len(data):
+        raise ValueError("it is truncated")
+    return data[offset:offset + size]
 
 
 def _string(table: bytes, start: int) -> str:

@@ -73,8 +73,8 @@ def pointers(code: Code, prefix: str) -> dict[str, str]:
             file = elf.Elf(data)
             table = file.symbols()
             places = {(s.section, s.value): s.name for s in table if s.name.startswith(prefix)}
-            found |= {places[relocation[:2]]: table[relocation.symbol].name
-                      for relocation in file.relocations() if relocation[:2] in places}
+            found |= {places[section, offset]: table[at].name
+                      for section, offset, at in file.relocations() if (section, offset) in places}
     return found
 
 

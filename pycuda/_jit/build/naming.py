@@ -54,32 +54,29 @@ def _assign(context: BuildContext) -> list[tuple[str, ...]]:
 def _refusals(context: BuildContext, given: Input, expressions: Sequence[str]
               ) -> Mapping[str, list[str]]:
     """Return the *expressions* that the source cannot name, with the compiler's messages."""
-    assert context.compiler
-    key = keys.key("naming", probe_job(context, "ptx", given), expressions, context.compiler.key())
+    def drop_until_it_compiles() -> Artifact:
+        """Put each expression on a line, and drop those whose line has an error."""
+        refused: dict[str, list[str]] = {}
+        while True:
+            left = [name for name in expressions if name not in refused]
+            lines = [f"typedef decltype({names.address_of(name)}) {names.PROBE_PREFIX}{index};\n"
+                     for index, name in enumerate(left)]
+            probe = job._replace(epilogue=f'#line 1 "{_FILE}"\n{"".join(lines)}')
+            try:
+                return compile_unit(plain, probe, given.label)._replace(image=b"", facts=refused)
+            except CompileError as error:
+                errors = source_errors(error.stdout + error.stderr)
+                if not errors or any(file != _FILE or line > len(left) for file, line, _ in errors):
+                    raise  # the source itself is at fault
+                for _, line, message in errors:
+                    refused.setdefault(left[line - 1], []).append(message)
+
     # Errors are expected here, and after each, a compile with shortcuts would be repeated.
     request = context.request._replace(settings=context.request.settings.without_shortcuts())
-    plain = context._replace(request=request)
-    return context.cached(key, lambda: _drop_until_it_compiles(plain, given, expressions)).facts
-
-
-def _drop_until_it_compiles(context: BuildContext, given: Input, expressions: Sequence[str]
-                            ) -> Artifact:
-    """Put each expression on a line, and drop those whose line has an error."""
-    refused: dict[str, list[str]] = {}
-    while True:
-        left = [name for name in expressions if name not in refused]
-        lines = [f"typedef decltype({names.address_of(name)}) {names.PROBE_PREFIX}{index};\n"
-                 for index, name in enumerate(left)]
-        epilogue = f'#line 1 "{_FILE}"\n{"".join(lines)}'
-        job = probe_job(context, "ptx", given)._replace(epilogue=epilogue)
-        try:
-            return compile_unit(context, job, given.label)._replace(facts=refused)
-        except CompileError as error:
-            errors = source_errors(error.stdout + error.stderr)
-            if not errors or any(file != _FILE or line > len(left) for file, line, _ in errors):
-                raise  # the source itself is at fault
-            for _, line, message in errors:
-                refused.setdefault(left[line - 1], []).append(message)
+    plain, job = context._replace(request=request), probe_job(context, "ptx", given)
+    assert context.compiler
+    key = keys.key("naming", job, expressions, context.compiler.key())
+    return context.cached(key, drop_until_it_compiles).facts
 
 
 def _defined(context: BuildContext, given: Input, expressions: tuple[str, ...]) -> list[str]:

@@ -104,21 +104,17 @@ def _run(program: Sequence[str], folder: str) -> int:
     return 128 - status if status < 0 else status
 
 
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
-
-
 def _describe(path: str, entries: Mapping[str, Sequence[Record]]) -> str:
     kinds = Counter(_KINDS.get(records[0].facts["question"][0], "other result")
                     for records in entries.values())
-    parts = [_count(number, kind) for kind, number in kinds.most_common()] or ["nothing"]
+    parts = [f"{number} {kind}{'s'*(number > 1)}" for kind, number in kinds.most_common()]
     archs = {parse_arch(name) for records in entries.values() for record in records
              for name in record.facts["gpus"]}
     ordered = sorted(filter(None, archs), key=lambda arch: (arch.virtual, arch))
     for_gpus = f" for {', '.join(map(str, ordered))}" if ordered else ""
     size = os.path.getsize(path)
     size_text = f"{size / 2**20:.1f} MiB" if size >= 2**20 else f"{size / 2**10:.1f} KiB"
-    return f"{', '.join(parts)}{for_gpus}, in {size_text}"
+    return f"{', '.join(parts) or 'nothing'}{for_gpus}, in {size_text}"
 
 
 def main(arguments: Sequence[str]) -> int:

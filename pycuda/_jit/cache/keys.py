@@ -6,7 +6,7 @@ import json
 
 
 #: Part of every key. Change it when the same request would give another entry than before.
-FORMAT = 12
+FORMAT = 13
 
 
 def digest(data: bytes) -> str:

@@ -15,24 +15,18 @@ from collections.abc import Callable, Generator
 from pycuda._jit.base import forks, workers
 
 
+if sys.platform == "win32":
+    import msvcrt
+else:
+    import fcntl
+
+
 _PATIENCE = 900  # seconds, after which a holder that is stopped or stuck is ignored
 _BUSY = (errno.EAGAIN, errno.EACCES, errno.ENOENT, errno.ESTALE)
 
 # The lock on a file belongs to the whole process, so its threads take turns here first.
 _holders: dict[str, object] = {}
 forks.in_each_child(_holders.clear)
-
-if sys.platform == "win32":
-    import msvcrt
-
-    def _lock_file(descriptor: int) -> None:
-        msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
-else:
-    import fcntl
-
-    def _lock_file(descriptor: int) -> None:
-        # Unlike flock, this ends with its process, whichever children live on.
-        fcntl.lockf(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
 
 
 def _wait_until(condition: Callable[[], bool]) -> None:
@@ -59,7 +53,10 @@ def _try_to_take(path: str, releases: contextlib.ExitStack) -> bool:
     with contextlib.ExitStack() as cleanup:
         file = cleanup.enter_context(open(path, "ab"))
         try:
-            _lock_file(file.fileno())
+            if sys.platform == "win32":
+                msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
+            else:  # unlike flock, this ends with its process, whichever children live on
+                fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
             # The last holder removed its file, and that may be the one we opened.
             if not os.path.samestat(os.fstat(file.fileno()), os.stat(path)):
                 return False

@@ -4,7 +4,6 @@ from __future__ import annotations
 import os
 import stat
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
 
 from pycuda._jit.base import forks
 from pycuda._jit.cache import folders, scanner, stamps
@@ -14,12 +13,8 @@ from pycuda._jit.cache.stability import Paths, Start
 
 _REMEMBERED = 20_000
 
-
-class _Header(NamedTuple):
-    record: stamps.FileState
-    scan: scanner.Scan
-
-
+#: A header's state, and what its text has.
+_Header = tuple[stamps.FileState, scanner.Scan]
 _known: dict[tuple[str, bool], _Header] = {}
 
 
@@ -38,11 +33,11 @@ def record(texts: Iterable[bytes], headers: Iterable[str], search_dirs: Sequence
     with forks.postponed:
         listed = {path: _header(path, path.startswith(system)) for path in headers}
     read = {path: header for path, header in listed.items() if header}
-    scan = scanner.combine([*map(scanner.scan_text, texts), *(each.scan for each in read.values())])
+    scan = scanner.combine([*map(scanner.scan_text, texts), *(each for _, each in read.values())])
     # A list that is made from preprocessed text also has the names in #line directives.
     if any(os.path.basename(path) not in scan.line_names for path in listed.keys() - read):
         return None
-    files = [header.record for header in read.values()]
+    files = [state for state, _ in read.values()]
     if not files and not scan.tested:
         return Dependencies(uncacheable=scanner.why_uncacheable(scan))
 
@@ -56,7 +51,7 @@ def record(texts: Iterable[bytes], headers: Iterable[str], search_dirs: Sequence
     digests = {digest for _, _, digest in files}
     others = [_header(path, is_system=False) for path in sorted(unread)
               if not path.startswith(system)]
-    files += [other.record for other in others if other and other.record[2] in digests]
+    files += [state for state, _ in filter(None, others) if state[2] in digests]
 
     # This comes after all reading, so that it also covers a change during that. A header that was
     # only tested for leaves no trace in the list if it is then removed.
@@ -96,7 +91,7 @@ def _header(path: str, is_system: bool) -> _Header | None:
     try:
         status = os.stat(path)
         known = _known.get((path, is_system))
-        if known and known.record[1] == stamps.stamp(status):
+        if known and known[0][1] == stamps.stamp(status):
             return known
         if not stat.S_ISREG(status.st_mode):
             return None
@@ -104,8 +99,7 @@ def _header(path: str, is_system: bool) -> _Header | None:
     except (OSError, ValueError):
         return None
 
-    found = _Header(record, scanner.scan_text(data, is_system))
     if len(_known) >= _REMEMBERED:
         _known.clear()
-    _known[path, is_system] = found
+    found = _known[path, is_system] = record, scanner.scan_text(data, is_system)
     return found

@@ -132,12 +132,3 @@ class Store:
         with contextlib.suppress(OSError):
             os.utime(item)  # and not the file, or debuggers would take it for edited
         return path
-
-    def usage(self) -> tuple[int, int]:
-        """Return the number of entries, and the bytes that count towards the limit."""
-        items = list(space.items(self.folder)) if self.folder else []
-        return sum(path.endswith(".entry") for _, path, _ in items), sum(size for *_, size in items)
-
-    def clear(self) -> int:
-        """Remove this format's files, and return how many entries there were."""
-        return space.clear(self.folder) if self.folder else 0

@@ -4,7 +4,6 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 from typing import NamedTuple
 
 from pycuda._jit.base import forks
@@ -38,17 +37,13 @@ class Index:
         self._entries = entries or []
         self._announced = announced
         self._has_source = has_source
+        self._by_key = defaultdict(list)
+        for entry in self._entries:
+            self._by_key[entry.key].append(entry)
         self._by_symbol = {entry.symbol: entry for entry in self._entries}
         #: NVRTC gives the static names of several units one symbol.
         self.repeated_symbols = {entry.symbol for entry in self._entries
                                  if self._by_symbol[entry.symbol] is not entry}
-
-    @cached_property
-    def _by_key(self) -> Mapping[str, list[Named]]:
-        found = defaultdict(list)
-        for entry in self._entries:
-            found[entry.key].append(entry)
-        return found
 
     def _with_key(self, name: str, kind: SymbolKind) -> list[Named]:
         return [entry for entry in self._by_key.get(catalog.search_key(name), [])

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 from pycuda._errors import CompileError
-from pycuda._jit.base.arch import Gpu, parse_arch
+from pycuda._jit.base.arch import Gpu
 from pycuda._jit.binary.image import identify
 from pycuda._jit.build.compile_step import UnknownNameError
 from pycuda._jit.build.context import prepare

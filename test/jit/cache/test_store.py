@@ -58,7 +58,7 @@ def test_least_recently_used_go_and_foreign_files_stay(cache_dir, monkeypatch):
         assert store.read(KEY) and store.read(key(number))
         assert sum(path.stat().st_size for path in cache_dir.rglob("*.*")) <= 100 << 10
     assert store.read(key(0)) is None and store.read(key(25))
-    assert store.clear() > 5
+    assert space.clear(store.folder) > 5
     assert sorted(cache_dir.rglob("*.*")) == sorted(foreign)
 
 
@@ -83,12 +83,12 @@ def test_source_files_count_and_the_unused_go(cache_dir, monkeypatch):
         time.sleep(0.02)  # a tick of the file system's clock
         assert used.exists() and store.source_file("sub/used.cuh", b"in use") == str(used)
         sizes = [path.stat().st_size for path in cache_dir.rglob("*") if path.is_file()]
-        assert 9000 < store.usage()[1] <= sum(sizes) <= 100 << 10
+        assert 9000 < sum(size for *_, size in space.items(store.folder)) <= sum(sizes) <= 100 << 10
     assert not paths[0].parent.exists() and paths[25].exists()
     assert (used.stat().st_mtime_ns, used.stat().st_ctime_ns) == (
         written.st_mtime_ns, written.st_ctime_ns)
     assert store.source_file("kernel.cu", bytes(200 << 10)) is None
-    assert store.clear() == 0 and os.listdir(store.folder) == []
+    assert space.clear(store.folder) == 0 and os.listdir(store.folder) == []
 
 
 def test_edited_source_file_is_restored(cache_dir):
@@ -150,10 +150,10 @@ class TestOnLinux:
             assert store_in(Settings.read().cache_root()).read(KEY) is None
 
     def test_file_system_without_locks(self, cache_dir, monkeypatch):
-        def refuse(descriptor):
+        def refuse(file, operation):
             raise OSError(errno.ENOLCK, "no locks")
 
-        monkeypatch.setattr(lock, "_lock_file", refuse)
+        monkeypatch.setattr(lock.fcntl, "lockf", refuse)
         store = store_in(str(cache_dir))
         with store.building(KEY):
             store.write(KEY, 1)

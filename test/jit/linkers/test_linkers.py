@@ -51,9 +51,9 @@ def calls_of(image, kernel):
     """Return the functions that the *kernel* launches with."""
     file = elf.Elf(image)
     names = [symbol.name for symbol in file.symbols()]
-    return {names[each.symbol] for each in file.relocations()
-            if file.sections[each.section].name == f".text.{kernel}"
-            and names[each.symbol].endswith("LaunchDeviceV2")}
+    return {names[symbol] for section, _, symbol in file.relocations()
+            if file.sections[section].name == f".text.{kernel}"
+            and names[symbol].endswith("LaunchDeviceV2")}
 
 
 def kernels(inputs, arch="sm_90", **settings):
