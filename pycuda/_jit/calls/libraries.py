@@ -52,7 +52,7 @@ def torch_export(tensor: Any) -> tuple[Any, int]:
     """Return a capsule and the current stream, for a PyTorch without DLPack's exchange in C."""
     torch = sys.modules["torch"]
     return (torch.utils.dlpack.to_dlpack(tensor.detach()),
-            int(torch.cuda.current_stream(tensor.device).cuda_stream))
+            int(torch.cuda.current_stream(tensor.device).cuda_stream) if tensor.is_cuda else 0)
 
 
 def stream_handle(stream: Any, own_class: type) -> int:
