@@ -94,17 +94,12 @@ def _compile(context: BuildContext, compiler: Compiler, job: Job, label: str) ->
 
     code = identify(compiled.data, f"the compiler's output for {label}")
     if code.kind == "ltoir":
-        code = code._replace(data=_with_its_settings(code.data, job, context))
+        ambient = request.settings.nvcc_options().flags if compiler.toolkit.name == "nvcc" else ()
+        arch, math = parse_arch(job.arch), lto_settings(job.with_flags(*ambient).options)
+        code = code._replace(data=with_note(code.data, arch.suffix if arch else "", math))
     artifact = artifact_of(code, debug_files.short_names(compiled.log), compiled.symbols,
                            compiled.dependencies)
     return artifact._replace(wrapped=last.job.wrap)
-
-
-def _with_its_settings(ltoir: bytes, job: Job, context: BuildContext) -> bytes:
-    flags, arch = job.options.flags, parse_arch(job.arch)
-    if context.compiler and context.compiler.toolkit.name == "nvcc":
-        flags += context.request.settings.nvcc_options().flags
-    return with_note(ltoir, arch.suffix if arch else "", lto_settings(Options(flags)))
 
 
 def _threads_wanted(job: Job, compiler: Compiler) -> int:

@@ -16,11 +16,13 @@ _CLOCK_MACRO = r"__(?:DATE|TIME|TIMESTAMP)__\b"
 _TEST = r"\b(?:__has_(?:include\w*|embed)|\w*HAS_INCLUDE(?:_NEXT)?)\b"
 _NAME = r'(?:<([^>\n#\s]+)>|"([^"\n]+)")'
 _NOT_A_USE = (
-    r"(?m)^[ \t]*#[ \t]*(?:(?:el)?ifn?def|else|endif|undef|include|error)\b.*|\bdefined[\s(]+\w+"
+    r"(?m)^[ \t]*#[ \t]*(?:(?:el)?ifn?def|else|endif|undef|include|error)\b(?:(?!\*/).)*"
+    r"|\bdefined[\s(]+\w+"
     # The definition of such a macro, with its body if that only passes the argument on.
-    rf"|define[ \t]+{_TEST}(?:\(\s*(\w+)\s*\)[\s(]*{_TEST}\s*\(\s*\1\s*\)[ \t)]*$)?")
+    rf"|define[ \t]+{_TEST}(?:[ \t]+{_TEST}[ \t]*$"
+    rf"|\(\s*(\w+)\s*\)[\s(]*{_TEST}\s*\(\s*\1\s*\)[ \t)]*$)?")
 # In a macro with parameters, a name in angle brackets may be made of them.
-_IN_A_MACRO = rf"(?:define[ \t]+\w+\([^)\n]+\)|\)=).*{_TEST}\s*\(\s*<"
+_IN_A_MACRO = rf"(?:define[ \t]+\w+\([^)\n]+\)|\)=(?!=)).*{_TEST}\s*\(\s*<"
 
 
 class Scan(NamedTuple):
@@ -81,10 +83,10 @@ def scan_text(data: bytes, is_system: bool = False) -> Scan:
 
 def _scan_code(code: str) -> Scan:
     """Find the clock's macros and the tests for headers."""
-    lines = [line for line in code.replace("\r", "\n").split("\n")
-             if "__has_" in line or "HAS_INCLUDE" in line]
     names = []
-    if lines:
+    if "__has_" in code or "HAS_INCLUDE" in code:
+        lines = [line for line in code.replace("\r", "\n").split("\n")
+                 if "__has_" in line or "HAS_INCLUDE" in line]
         uses = re.sub(_NOT_A_USE, "", "\n".join(lines))
         names = re.findall(rf"{_TEST}(?:\s*\(\s*{_NAME}\s*\))?", uses)
         names += [("", "")]*bool(re.search(_IN_A_MACRO, "\n".join(lines)))

@@ -22,6 +22,7 @@ from pycuda._jit.cxx import demangle, names
 from pycuda._jit.cxx.probes import Argument
 from pycuda._jit.module.instance_images import Location
 from pycuda._jit.queries.deduction import deduced_arguments
+from pycuda._jit.queries.kinds import Deduction
 
 
 #: For each type of a Python number, another that would do as well.
@@ -65,7 +66,8 @@ class Call:
 
         program, module = self._binder.program, self._binder.module
         families = self._binder.sweeps.get(self._name, [])
-        if program and len(families) > 1 and not program.has_deduced(self._name, self._described):
+        query = Deduction(self._name, tuple(self._described))
+        if program and len(families) > 1 and query not in (program.known or {}):
             self._binder.prefetch_kernels([
                 names.nameable(kernel) for kernel in workers.parallel(deduce, families)
                 if kernel and not module.index.with_signature(kernel, "kernel")])

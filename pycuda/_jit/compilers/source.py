@@ -22,7 +22,7 @@ EXPRESSIONS_FILE = "name_expressions"
 # A line end for nvcc, but not for NVRTC. GCC also takes spaces after a backslash as part of it.
 _ODD_LINE_END = r"\r(?!\n)" if sys.platform == "win32" else r"\r(?!\n)|(?<=\\)[ \t]+(?:\r\n?|\n)"
 # NVRTC takes each byte in these for a character.
-_UNICODE_LITERAL = r"""(?:u8|[uUL])(?:"(?:\\.|[^"\\\n])*"|'[^'\\\n]')"""
+_UNICODE_LITERAL = r"""(?:u8|[uUL])(?:(?:"(?:\\\r?.|[^"\\\n])*"\s*)+|'[^'\\\n]')"""
 
 _CXX_HEADER = r'#\s*include\s*[<"](cub/|thrust/|cuda/std/|cooperative_groups\.h)'
 
@@ -40,7 +40,8 @@ def portable(text: str) -> str:
         return re.sub(r"[^\x00-\x7f\udc80-\udcff]", lambda c: f"\\U{ord(c[0]):08x}", literal)
 
     text = re.sub(_ODD_LINE_END, "\n", text)
-    return text if text.isascii() else lexer.replace_in_code(_UNICODE_LITERAL, escaped, text)
+    is_plain = text.isascii() or not re.search(r"""[uUL8]["']""", text)
+    return text if is_plain else lexer.replace_in_code(_UNICODE_LITERAL, escaped, text)
 
 
 def macros(value: str) -> list[str]:

@@ -10,8 +10,8 @@ INSIDE = "\0"
 
 #: A number, with any separators of its digits, a word, or a character literal.
 NUMBER_WORD_OR_CHARACTER = r"\d(?:[eEpP][+-]|'\w|[\w.])*|\w+|'(?:\\.|[^'\\\n])+'"
-_COMMENT = r"//[^\n]*|/\*.*?\*/"
-_TOKEN = (rf'{_COMMENT}|"(?:\\.|[^"\\\n])*"'
+_COMMENT = r"//[^\n]*(?:(?:(?<=\\)|(?<=\\\r))\n[^\n]*)*|/\*.*?\*/"
+_TOKEN = (rf'{_COMMENT}|"[^"\\\n]*(?:\\\r?.[^"\\\n]*)*"'
           r'|(?:u8|[uUL])?R"(?P<fence>[^\s()\\]{0,16})\(.*?\)(?P=fence)"'
           f"|{NUMBER_WORD_OR_CHARACTER}")
 _BRACKETS = re.compile(r"'(?:\\.|[^'\\])+'|<<|<=|->|[][(){}<>]")

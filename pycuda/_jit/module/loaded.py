@@ -133,6 +133,8 @@ class LoadedModule:
         return self._error(f"{name} does not compile: {reason[0] if reason else ''}\n{error}")
 
     def _add_instance(self, name: str, kind: SymbolKind, built: Artifact) -> Location:
+        if not built.image:  # An old bundle has only its symbol. Another spelling misses that.
+            return self.find(f"{name} ", kind)
         symbol = built.symbols.get(name, "")
         is_defined = any(each.symbol == symbol and each.kind == kind for each in built.names or [])
         if kind == "kernel" and not is_defined:

@@ -87,9 +87,6 @@ class Program(NamedTuple):
         return [Declaration(qualified, facts[0], *map(lexer.split_list, facts[1:]))
                 for qualified, facts in checked(result).facts.items()]
 
-    def has_deduced(self, name: str, arguments: Sequence[Argument]) -> bool:
-        return Deduction(name, tuple(arguments)) in (self.known or {})
-
     def deduce(self, name: str, arguments: Sequence[Argument], scalars_first: bool = False
                ) -> Choice:
         """Return the result of :class:`Deduction`."""

@@ -25,6 +25,7 @@ _ENVIRONMENT = (
     "SOURCE_DATE_EPOCH", *locate.ROOT_VARIABLES)
 
 _NO_HOST_COMPILER = r"Cannot find compiler|Failed to preprocess host compiler properties"
+_INCLUDE_DIR = r'(?<!\S)(?:(?:"-I|-I ?"|"?-isystem"? +")([^"]+)"|-I([^"\s]+))'  # quoted, or bare
 
 
 def find_nvcc(name: str, host_flags: Sequence[str], settings: Settings, store: Store
@@ -93,7 +94,8 @@ def read_dry_run(path: str, dry_run: str, archs: str, settings: Settings) -> Des
     found = Toolkit(
         "nvcc", path, _version(r"VER_MAJOR__=(\d+).*?VER_MINOR__=(\d+)", preprocess),
         archs=tuple(sorted({int(number) for number in re.findall(r"compute_(\d+)", archs)})),
-        include_dirs=_include_dirs(preprocess), library_dirs=tuple(libraries),
+        include_dirs=tuple(map("".join, re.findall(_INCLUDE_DIR, preprocess))),
+        library_dirs=tuple(libraries),
         host_compiler=shutil.which(host, path=variables.get("PATH")),
         nvlink=locate.first_file(programs, locate.executable("nvlink")),
         nvvm=_find_nvvm(top, libraries),
@@ -106,11 +108,6 @@ def read_dry_run(path: str, dry_run: str, archs: str, settings: Settings) -> Des
         describe.device_runtime(found, settings)]
     # With no version, the dry run has failed. A compile will report why.
     return Description(found, [file for file in files if file], lasting=found.version != (0, 0))
-
-
-def _include_dirs(command: str) -> tuple[str, ...]:
-    found = re.findall(r'(?<!\S)(?:(?:"-I|-I ?"|"?-isystem"? +")([^"]+)"|-I([^"\s]+))', command)
-    return tuple(quoted or bare for quoted, bare in found)
 
 
 def _find_nvvm(top: str, library_dirs: Sequence[str]) -> str | None:

@@ -28,6 +28,20 @@ def test_same_kernels_are_launched(run_with_stand_in):
         "_ZN4heat4stepILi1EEEvPd", "_ZN4heat4stepILi2EEEvPd"]
 
 
+def test_record_of_a_symbol_does_not_hide_an_instance(run_with_stand_in, nvrtc):
+    """Such a record has no code. It relied on a lookup that the recorded run had made before."""
+    assert run_with_stand_in("""
+        import pycuda.autoinit
+        from pycuda._jit.queries.kinds import Instance
+        from pycuda._jit.build.artifact import Artifact
+        from pycuda.compiler import SourceModule
+
+        module = SourceModule("template <class T> __global__ void k(T *) {}", backend="nvrtc")
+        module._loaded.program.known[Instance("k<uint>")] = Artifact(
+            symbols={"k<uint>": "_Z1kIjEvPT_"})
+        print(module.get_function("k<uint>")._symbol())""") == "_Z1kIjEvPT_\n"
+
+
 def test_same_values(gpu):
     if not (7, 5) <= gpu.Context.get_device().compute_capability() < (13, 0):
         pytest.skip("the bundle has no code for this GPU")

@@ -54,6 +54,8 @@ def test_computed_names(texts):
     ("#if defined(__has_include) && __has_include /* why */ (<a.h>)", {"a.h"}),
     ("#define HAVE_A __has_include(<a.h>)\n", {"a.h"}),
     (ALIAS + "#if MY_HAS_INCLUDE(<a.h>)", {"a.h"}),
+    ("#define MY_HAS_INCLUDE __has_include\n#if (1)==1 && MY_HAS_INCLUDE(<a.h>)", {"a.h"}),
+    ("/*\n#endif */ #if __has_include(<a.h>)", {"a.h"}),
     ("#ifndef __has_include\n#define __has_include(x) 0\n#endif // __has_include", set()),
     ("// __has_include(NAME)\n/* __has_include(<a.h>) */", set()),
     ("#if LIB_HAS_INCLUDE_DIR\nbool has_include(int);", set())])

@@ -6,7 +6,7 @@ import re
 from pycuda._errors import InputError
 from pycuda._jit.base.options import Options, split_passed_on
 from pycuda._jit.compilers.interface import Target
-from pycuda._jit.compilers.source import macros
+from pycuda._jit.compilers.source import macros, portable
 
 
 # These concern host code, nvcc itself or the link, or NVRTC always behaves that way.
@@ -53,7 +53,7 @@ def _translate(name: str, value: str | None) -> list[str]:
     if value is None:
         return [_RENAMED.get(name, name)]
     if name in ("-D", "-U"):
-        return [name + item for item in macros(value)]
+        return [name + portable(item) for item in macros(value)]
     if name == "-include":
         return [f"--pre-include={value}"]
     if name == "-Xcudafe":
