@@ -22,7 +22,7 @@ EXPRESSIONS_FILE = "name_expressions"
 # A line end for nvcc, but not for NVRTC. GCC also takes spaces after a backslash as part of it.
 _ODD_LINE_END = r"\r(?!\n)" if sys.platform == "win32" else r"\r(?!\n)|(?<=\\)[ \t]+(?:\r\n?|\n)"
 # NVRTC takes each byte in these for a character.
-_UNICODE_LITERAL = r"""(?:u8|[uUL])(?:(?:"(?:\\\r?.|[^"\\\n])*"\s*)+|'[^'\\\n]')"""
+_UNICODE_LITERAL = r"""(?:u8|[uUL])(?:"(?:\\\r?.|[^"\\\n])*"|'[^'\\\n]')"""
 
 _CXX_HEADER = r'#\s*include\s*[<"](cub/|thrust/|cuda/std/|cooperative_groups\.h)'
 

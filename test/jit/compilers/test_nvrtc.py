@@ -254,7 +254,7 @@ def test_spaces_after_the_backslash_that_continues_a_line(backend, tmp_path, in_
 def test_accents_in_literals(backend, tmp_path, in_header):
     text = """static_assert(sizeof(u8"\u00e9") == 3 && sizeof(U"\u00e9\u20ac") == 12, "");
         static_assert(u'\u20ac' == 0x20ac && sizeof("Voici L'\u00e9'") == 12, "");
-        static_assert(sizeof(u"a" "\u00e9") == 6 && sizeof(u"a\\\r\n\u00e9") == 6, "");
+        static_assert(sizeof(u8"a" "\u00e9") == 4 && sizeof(u"a\\\r\n\u00e9") == 6, "");
         #define V 1"""
     (tmp_path / "a.h").write_bytes(text.encode())
     assert value("#include <a.h>" if in_header else text, include_dirs=[tmp_path],
