@@ -37,13 +37,15 @@ class Index:
         self._entries = entries or []
         self._announced = announced
         self._has_source = has_source
+        self._by_symbol: dict[str, Named] = {}
         self._by_key = defaultdict(list)
-        for entry in self._entries:
-            self._by_key[entry.key].append(entry)
-        self._by_symbol = {entry.symbol: entry for entry in self._entries}
         #: NVRTC gives the static names of several units one symbol.
-        self.repeated_symbols = {entry.symbol for entry in self._entries
-                                 if self._by_symbol[entry.symbol] is not entry}
+        self.repeated_symbols = set()
+        for entry in self._entries:
+            if entry.symbol in self._by_symbol:
+                self.repeated_symbols.add(entry.symbol)
+            self._by_symbol[entry.symbol] = entry
+            self._by_key[entry.key].append(entry)
 
     def _with_key(self, name: str, kind: SymbolKind) -> list[Named]:
         return [entry for entry in self._by_key.get(catalog.search_key(name), [])
