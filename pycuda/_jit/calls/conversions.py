@@ -252,7 +252,7 @@ def _record(argument: Any, wanted: Type) -> bytes:
         raise TypeError(f"It has {len(data)} bytes, and needs {wanted.size}. Check its fields, and "
                         "its padding, for which a dtype needs align=True.")
     if dtype is not None and not fits(wanted, dtype):
-        raise TypeError(f"Its fields do not fit. Use {_fitting(wanted)}.")
+        raise TypeError(f"Its fields do not fit, or are byte-swapped. Use {_fitting(wanted)}.")
     return data
 
 

@@ -39,7 +39,7 @@ def fits(whole: Type, dtype: np.dtype[Any]) -> bool:
     """Whether an array of *dtype* can be read as one of *whole*."""
     if not whole.size:  # void, or a type that is only declared
         return True
-    if dtype.hasobject:
+    if dtype.hasobject or dtype != dtype.newbyteorder("="):  # isnative overlooks subarrays
         return False
     if _is_raw(whole, dtype.base):
         return True
@@ -113,8 +113,7 @@ def _scalars(dtype: np.dtype[Any], start: int = 0) -> Iterator[tuple[int, str, i
             yield from _scalars(dtype[name], start + dtype.fields[name][1])
     elif dtype.kind != "V" and dtype.itemsize:
         size = {"c": dtype.itemsize // 2, "S": 1}.get(dtype.kind, dtype.itemsize)
-        is_usual = dtype.isnative and size <= 8  # a GPU reads a long double as a double
-        kind = _KINDS.get(dtype.kind, "") if is_usual else ""
+        kind = _KINDS.get(dtype.kind, "") if size <= 8 else ""  # a GPU has no long double
         yield from ((start + offset, kind, size) for offset in range(0, dtype.itemsize, size))
 
 

@@ -361,6 +361,21 @@ def test_choice_without_a_source_prefers_the_arrays_own_type():
     assert overloads.best_fits(known, arguments, described) == known[1:]
 
 
+@pytest.mark.parametrize("wanted", [
+    TAGGED, *(Opaque("Unseen", 8, 4, kind) for kind in ["union", "bit-fields", "named", "unknown"])
+], ids=lambda each: getattr(each, "kind", each.name))
+@pytest.mark.parametrize(("dtype", "values"), [("f4", 2.0), ("(2,)i2", [1, 2])])
+def test_byte_swapped_data_fits_no_opaque_type(wanted, dtype, values):
+    def record(order):
+        return np.array((1, values), [("tag", "i4"), ("value", order + dtype)])
+
+    assert pack(wanted, record("<")) == record("<").tobytes()
+    with pytest.raises(TypeError, match="byte-swapped"):
+        pack(wanted, record(">"))
+    with pytest.raises(TypeError, match="Pass an array of"):
+        pack(pointer_to(wanted), Foreign(record(">").dtype))
+
+
 def test_byte_swapped_array_selects_no_type():
     described = overloads.for_deduction("k", inspected([Foreign(">c8")]), {})
     assert described[0].argument == Argument("array", "V8")
